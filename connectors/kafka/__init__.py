@@ -1,0 +1,1 @@
+"""Kafka clients, set up the way the promises need them."""

@@ -1,0 +1,1 @@
+"""What Holdgate runs on: a local Kafka, the topics and container files."""

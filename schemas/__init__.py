@@ -1,0 +1,1 @@
+"""Frozen types and the canonical forms that every stage agrees on."""

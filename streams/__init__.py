@@ -1,0 +1,1 @@
+"""The Faust side: Enrich, which does all of the slow I/O."""
