@@ -1,0 +1,40 @@
+"""The messages from Enrich to Enforce."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from holdgate.schemas.base import Frozen
+from holdgate.schemas.evidence import Assessment
+from holdgate.schemas.updates import Command, Stop
+
+
+class Commanded(Frozen):
+    kind: Literal["command"] = "command"
+    command: Command
+    assessment: Assessment | None = None
+    bounces: int = 0
+    """How often Enforce has sent it back."""
+
+
+class Refused(Frozen):
+    """A record that is no valid proposal, with whatever could be established about it."""
+
+    kind: Literal["refused"] = "refused"
+    at_ms: int
+    position: str
+    code: str
+    detail: str
+    id: str | None = None
+    tenant: str | None = None
+    principal: str | None = None
+    conversation: str = ""
+    tool: str = ""
+
+
+class Switched(Frozen):
+    kind: Literal["stop"] = "stop"
+    stop: Stop
+
+
+Enriched = Annotated[Commanded | Refused | Switched, Field(discriminator="kind")]

@@ -1,0 +1,177 @@
+"""What can happen to an action, and the messages on the updates topic that ask for it."""
+
+import secrets
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from holdgate.schemas.actions import Identifier, Key
+from holdgate.schemas.base import Frozen, JsonObject, Strict
+
+MAX_UPDATE_BYTES = 1024 * 1024
+MAX_NOTE_LENGTH = 4000
+
+Note = Annotated[str, Field(max_length=MAX_NOTE_LENGTH)]
+
+
+def new_nonce() -> str:
+    return secrets.token_hex(16)
+
+
+class _Asked(Strict):
+    nonce: Identifier = Field(default_factory=new_nonce)
+    """Names this update in the reply on the status topic."""
+
+
+class Cancel(_Asked):
+    kind: Literal["cancel"] = "cancel"
+
+
+class Inquire(_Asked):
+    """Asks for the action's current status and changes nothing."""
+
+    kind: Literal["inquire"] = "inquire"
+
+
+class Claim(_Asked):
+    kind: Literal["claim"] = "claim"
+    grant_id: Identifier
+
+
+class Report(_Asked):
+    kind: Literal["report"] = "report"
+    grant_id: Identifier
+    claim: Identifier | None = None
+    """The nonce of the claim that got the go-ahead. A read or a lookup has none."""
+    outcome: Literal["executed", "failed", "not_run", "unknown"]
+    result: Any = None
+    note: Note = ""
+    observed: dict[Identifier, Identifier] = Field(default_factory=dict, max_length=64)
+    """What turned out to be true, as a label per question, to compare with Jev's answers."""
+
+
+class Review(_Asked):
+    """Names what the reviewer was shown, so that it cannot apply to anything else."""
+
+    position: Identifier
+    revision: int
+
+
+class Approve(Review):
+    kind: Literal["approve"] = "approve"
+    digest: Identifier
+    reasons: tuple[str, ...]
+    note: Note = ""
+
+
+class Reject(Review):
+    kind: Literal["reject"] = "reject"
+    note: Note = ""
+
+
+class Revise(Review):
+    kind: Literal["revise"] = "revise"
+    note: Note = ""
+    suggested_arguments: JsonObject | None = None
+
+
+class Settle(Review):
+    """A person's finding about an unknown outcome."""
+
+    kind: Literal["settle"] = "settle"
+    outcome: Literal["executed", "failed"]
+    note: Note = ""
+
+
+class Propose(Frozen):
+    kind: Literal["propose"] = "propose"
+    fingerprint: str
+    """Of the proposal without its token, to tell a repeat from a reused id."""
+    conversation: str = ""
+    traceparent: str = ""
+
+
+class Retry(Frozen):
+    """Enforce's own request for fresh facts and a verdict."""
+
+    kind: Literal["retry"] = "retry"
+
+
+Asked = Cancel | Inquire | Claim | Report | Approve | Reject | Revise | Settle
+
+
+class Sender(Frozen):
+    """Who asked, as Enrich authenticated them."""
+
+    kind: Literal["requester", "executor", "reviewer", "enforce"]
+    name: str = ""
+    roles: tuple[str, ...] = ()
+
+
+MAY_SEND: dict[str, frozenset[str]] = {
+    "requester": frozenset({"cancel", "inquire", "claim", "report"}),
+    "executor": frozenset({"claim", "report"}),
+    "reviewer": frozenset({"approve", "reject", "revise", "settle"}),
+}
+
+
+class Command(Frozen):
+    """An authenticated request to move one action on."""
+
+    at_ms: int
+    """When the broker appended the record that it came from."""
+    key: Key
+    sender: Sender
+    update: Annotated[Asked | Propose | Retry, Field(discriminator="kind")]
+
+    @property
+    def needs_facts(self) -> bool:
+        return self.update.kind in ("propose", "approve", "retry", "claim")
+
+
+class Stop(Frozen):
+    """Sets or releases a stop switch. A scope left unset matches everything."""
+
+    at_ms: int
+    """Orders the changes to one switch, so that a replay cannot undo a later change."""
+    stopped: bool
+    tenant: str | None = None
+    principal: str | None = None
+    tool: str | None = None
+    by: str = ""
+
+
+class SignedUpdate(Strict):
+    """The payload of the JWS that an executor or the console signs."""
+
+    aud: str
+    """The gate's prefix."""
+    key: Key
+    update: Annotated[Asked, Field(discriminator="kind")]
+    reviewer: Identifier | None = None
+    roles: tuple[str, ...] = ()
+
+
+class SignedStop(Strict):
+    aud: str
+    stop: Stop
+
+
+class FromKeyHolder(Strict):
+    signed: str
+    sealed: str | None = None
+
+
+class FromRequester(Strict):
+    session: str = Field(repr=False)
+    id: Identifier
+    update: Annotated[Asked, Field(discriminator="kind")]
+    sealed: str | None = None
+
+
+class FromEnforce(Frozen):
+    """A command that goes round again for a fresh assessment. Carries the stages' MAC."""
+
+    command: Command
+    sealed: str
+    bounces: int = 0
