@@ -39,6 +39,10 @@ _JAVA_OPTIONS = (
 _PROPERTIES = {
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
+    "listener.security.protocol.map": (
+        "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,"
+        "SASL_SSL:SASL_SSL"
+    ),
     # Relative to the broker's folder, as this list could not hold a path with a comma.
     "log.dirs": "data",
     "auto.create.topics.enable": "false",
@@ -196,6 +200,8 @@ class LocalKafka:
             "transaction.state.log.replication.factor": replicas,
             "min.insync.replicas": in_sync,
             "transaction.state.log.min.isr": in_sync,
+            # Brokers that stop together would wait to hand over to a quorum that is gone.
+            "controlled.shutdown.enable": len(self._nodes) == 1,
             **self._overrides,
             "listeners": ",".join(listeners),
         }

@@ -40,19 +40,14 @@ async def create_topics(settings: Settings) -> None:
         # All topics share one count, so those that exist outrank the setting.
         partitions = next((len(one.leaders) for one in existing.values()), settings.partitions)
         replicas, in_sync = replication_for(len(client.cluster.brokers()))
-        missing = [
-            (
-                settings.topic(topic),
-                partitions,
-                replicas,
-                [],
-                [*topic_config(topic, in_sync).items()],
-            )
+        missing = {
+            settings.topic(topic): list(topic_config(topic, in_sync).items())
             for topic in Topic
             if settings.topic(topic) not in existing
-        ]
+        }
         if missing:
-            reply = await _ask(client, CreateTopicsRequest(missing, _REQUEST_TIMEOUT_MS, False))
+            topics = [(name, partitions, replicas, (), config) for name, config in missing.items()]
+            reply = await _ask(client, CreateTopicsRequest(topics, _REQUEST_TIMEOUT_MS, False))
             for name, code, detail in reply.topic_errors:
                 if code not in (errors.NoError.errno, errors.TopicAlreadyExistsError.errno):
                     raise _error(f"create {name}", code, detail)
