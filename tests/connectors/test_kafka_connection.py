@@ -1,7 +1,9 @@
 import ipaddress
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from confluent_kafka import admin as acls
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -27,6 +29,15 @@ def write_self_signed(file):
     pem = serialization.Encoding.PEM
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     file.write_bytes(secret + certificate.public_bytes(pem))
+
+
+def allow(bootstrap, user, operation):
+    client = acls.AdminClient({"bootstrap.servers": bootstrap, "enable.metrics.push": False})
+    fields = ("topic", "actions.", "prefixed", f"User:{user}", "*", operation, "allow")
+    rule = acls.AclBinding(*fields)
+    client.create_acls([rule])[rule].result()
+    while not client.describe_acls(acls.AclBindingFilter(*fields)).result():
+        time.sleep(0.01)
 
 
 def test_the_local_stack_is_used_unless_a_cluster_is_set(tmp_path):
@@ -86,11 +97,17 @@ async def test_a_broker_with_mutual_tls_sasl_and_acls(tmp_path):
         "kafka_ca_file": pem,
         "kafka_cert_file": pem,
     }
-    async with LocalKafka(tmp_path / "kafka", flush=False, properties=properties):
+    async with LocalKafka(tmp_path / "kafka", flush=False, properties=properties) as cluster:
         await create_topics(Settings(**admin))
         assert await check_topics(Settings(**admin)) == 4
+        guest = Settings(**admin | {"kafka_user": "guest"})
         with pytest.raises(SetupError, match="Describe permission"):
-            await check_topics(Settings(**admin | {"kafka_user": "guest"}))
+            await check_topics(guest)
+        allow(cluster.bootstrap, "guest", "describe")
+        with pytest.raises(SetupError, match="DescribeConfigs permission"):
+            await check_topics(guest)
+        allow(cluster.bootstrap, "guest", "describe_configs")
+        assert await check_topics(guest) == 4
         for flaw in ({"kafka_password": "no"}, {"kafka_ca_file": None}, {"kafka_cert_file": None}):
             with pytest.raises(UnreachableError, match="credentials"):
                 await check_topics(Settings(**admin | flaw))
