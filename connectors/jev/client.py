@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 MAX_REPLY_BYTES = 4 * 2**20
 _RETRY_PAUSE_S = (0.025, 0.075)
-_TIMER_SLACK_S = 0.002
+_TIMER_SLACK_S = 0.005
 _WARNING_INTERVAL_S = 10.0
 
 _Outcome = Reply | Silence
@@ -109,9 +109,10 @@ class Jev:
         now = asyncio.get_running_loop().time()
         if self._limiter is None:
             return None if now < deadline else Silence.TIMEOUT
-        start_by = deadline - self._latency.expected_s(now)
-        if start_by <= now:
+        if not self._can_land(deadline):
             return Silence.TIMEOUT
+        # A slot that others are waiting for goes only to a call that is all but sure to land.
+        start_by = deadline - self._latency.cautious_s(now)
         granted = await self._limiter.acquire(tenant=tenant, start_by=start_by)
         return None if granted else Silence.RATE_LIMITED
 

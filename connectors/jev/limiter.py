@@ -20,7 +20,7 @@ _start_by = itemgetter(0)
 
 
 class Latency:
-    """A moving average of how long an answer takes."""
+    """Moving averages of how long an answer takes, and of how much that varies."""
 
     _WEIGHT = 0.2
     # Calls that look hopeless are not made, so only forgetting can reveal that Jev is fast again.
@@ -28,14 +28,21 @@ class Latency:
 
     def __init__(self) -> None:
         self._average_s = 0.0
+        self._deviation_s = 0.0
         self._observed_at = 0.0
 
     def expected_s(self, now: float) -> float:
         return self._average_s if now - self._observed_at < self._MEMORY_S else 0.0
 
+    def cautious_s(self, now: float) -> float:
+        """A time that nearly every answer beats."""
+        expected_s = self.expected_s(now)
+        return expected_s + 4 * self._deviation_s if expected_s else 0.0
+
     def observe(self, took_s: float, now: float) -> None:
         expected_s = self.expected_s(now)
         self._average_s = expected_s + self._WEIGHT * (took_s - expected_s)
+        self._deviation_s += self._WEIGHT * (abs(took_s - expected_s) - self._deviation_s)
         self._observed_at = now
 
 
@@ -131,7 +138,7 @@ class Limiter:
         self._timer: asyncio.TimerHandle | None = None
 
     async def acquire(self, *, tenant: str, start_by: float) -> bool:
-        """Wait for a slot, until `start_by` at the latest."""
+        """Take a free slot, or wait for one until `start_by` at the latest."""
         loop = asyncio.get_running_loop()
         if self.schedule.take(loop.time()):
             return True
