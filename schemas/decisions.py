@@ -9,6 +9,7 @@ from holdgate.schemas.actions import Resource
 from holdgate.schemas.base import Frozen
 from holdgate.schemas.evidence import Hold, Ruling
 from holdgate.schemas.states import State
+from holdgate.schemas.updates import Stop
 from holdgate.schemas.verdicts import Verdict
 
 Cause = Literal[
@@ -117,10 +118,18 @@ class Alert(Frozen):
     role: str
 
 
+class Switches(Frozen):
+    """One partition's stop switches, once it has taken in a change."""
+
+    after: Stop
+    in_force: tuple[Stop, ...]
+
+
 class ForReviewers(Frozen):
-    """On the reviews topic: an alert, or a change of an action that has needed a person."""
+    """On the reviews topic: one of an alert, switches, or a change that concerns a person."""
 
     decision: Decision | None = None
     sealed: str = ""
-    """Set while the action is held or its outcome is unknown."""
+    """Set while the action is held."""
     alert: Alert | None = None
+    switches: Switches | None = None

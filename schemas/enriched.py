@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from holdgate.schemas.actions import Key
 from holdgate.schemas.base import Frozen
 from holdgate.schemas.evidence import Assessment
 from holdgate.schemas.updates import Command, Stop
@@ -31,10 +32,25 @@ class Refused(Frozen):
     conversation: str = ""
     tool: str = ""
 
+    @property
+    def key(self) -> Key | None:
+        if self.tenant is None or self.principal is None or self.id is None:
+            return None
+        return Key(tenant=self.tenant, principal=self.principal, id=self.id)
+
+
+class Unauthenticated(Frozen):
+    """A requester's update whose session did not hold. It is answered, and changes nothing."""
+
+    kind: Literal["unauthenticated"] = "unauthenticated"
+    id: str
+    nonce: str
+    code: str
+
 
 class Switched(Frozen):
     kind: Literal["stop"] = "stop"
     stop: Stop
 
 
-Enriched = Annotated[Commanded | Refused | Switched, Field(discriminator="kind")]
+Enriched = Annotated[Commanded | Refused | Unauthenticated | Switched, Field(discriminator="kind")]

@@ -237,6 +237,9 @@ class GateConfig(Strict):
     judge: Judge | None = None
     label_sample: float = Field(0.01, ge=0, le=1)
     """The share of allowed and refused verdicts that reviewers label afterwards."""
+    local_services: PythonFunction | None = None
+    """What else a local stack starts: an async context manager that is given the state folder and
+    yields environment variables for the stages."""
 
     @property
     def memory_ms(self) -> int:

@@ -6,6 +6,11 @@ from holdgate.schemas.canonical import digest_of
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.events import Allowed
 
+CLAIM_LIFE_MS = 10_000
+"""Enforce refuses an older claim, so that the executor can make a new one."""
+GO_AHEAD_LIFE_MS = 15_000
+"""An executor drops a go-ahead that comes longer than this after its claim (promise 4)."""
+
 
 class _Permission(Frozen):
     iss: str

@@ -56,6 +56,11 @@ class Settings(BaseSettings):
     jev_rate_limit: float = Field(80, ge=0)
     """Requests per second that one Enrich process may send. 0 means no limit."""
 
+    console_address: str = "127.0.0.1:8400"
+    """`host:port` that the console listens on. A local stack picks a free port."""
+    api_address: str = "127.0.0.1:8401"
+    """`host:port` that the HTTP API listens on. A local stack picks a free port."""
+
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     metrics_address: str | None = None
     """`host:port` for metrics, health and readiness. Unset: not served."""

@@ -3,13 +3,16 @@
 import secrets
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+import orjson
+from pydantic import Field, model_validator
 
 from holdgate.schemas.actions import Identifier, Key
 from holdgate.schemas.base import Frozen, JsonObject, Strict
 
-MAX_UPDATE_BYTES = 1024 * 1024
+MAX_UPDATE_BYTES = 4 * 1024 * 1024
+MAX_RESULT_BYTES = 512 * 1024
 MAX_NOTE_LENGTH = 4000
+_MAX_RESULT_DEPTH = 64
 
 Note = Annotated[str, Field(max_length=MAX_NOTE_LENGTH)]
 
@@ -48,6 +51,29 @@ class Report(_Asked):
     note: Note = ""
     observed: dict[Identifier, Identifier] = Field(default_factory=dict, max_length=64)
     """What turned out to be true, as a label per question, to compare with Jev's answers."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_the_outcome_of_an_unfit_result(cls, report: Any) -> Any:
+        """Refusing the whole report would turn a known outcome into an unknown one."""
+        if isinstance(report, dict) and not _is_fit(report.get("result")):
+            note = f"The result was left out: it is not JSON of at most {MAX_RESULT_BYTES} bytes."
+            return report | {"result": None, "note": note}
+        return report
+
+
+def _is_fit(result: Any) -> bool:
+    try:
+        return len(orjson.dumps(result)) <= MAX_RESULT_BYTES and _is_shallow(result)
+    except TypeError:
+        return False
+
+
+def _is_shallow(value: Any, levels: int = _MAX_RESULT_DEPTH) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_shallow(item, levels - 1) for item in items)
 
 
 class Review(_Asked):
@@ -134,7 +160,8 @@ class Stop(Frozen):
 
     at_ms: int
     """Orders the changes to one switch, so that a replay cannot undo a later change."""
-    stopped: bool
+    stopped: bool | None
+    """None changes nothing, and only asks which switches are in force."""
     tenant: str | None = None
     principal: str | None = None
     tool: str | None = None

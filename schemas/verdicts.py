@@ -56,3 +56,10 @@ class Verdict(Frozen):
     request_id: str = ""
     input_tokens: int = 0
     latency_ms: int = 0
+
+    def with_answers(self, earlier: dict[str, Answer]) -> "Verdict":
+        """Earlier answers to the same questions win over this verdict's own."""
+        if not earlier:
+            return self
+        unanswered = {name: why for name, why in self.unanswered.items() if name not in earlier}
+        return self.model_copy(update={"answers": self.answers | earlier, "unanswered": unanswered})

@@ -1,0 +1,123 @@
+"""Evidence as Cedar's context and entities. No model's answer gets in here (promise 1)."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from holdgate.rules import cedar_schema, selectors
+from holdgate.rules.cedar_schema import attribute_name, cedar_type, entity_type
+from holdgate.rules.facts import exact_decimal
+from holdgate.rules.shapes import Shape
+from holdgate.schemas.base import JsonObject
+from holdgate.schemas.errors import RefusedError
+from holdgate.schemas.evidence import Evidence, Fact, Place, Provenance
+from holdgate.schemas.gate import Source, Tool
+from holdgate.schemas.states import Reason
+
+
+class ContextBuilder:
+    """Builds only what the tool's policies read: Cedar spends more time parsing than deciding."""
+
+    def __init__(self, tool: Tool, shape: Shape, paths: Iterable[tuple[str, ...]]) -> None:
+        read = {path[1:] for path in paths if path[0] == "context"}
+
+        def reads(*path: str) -> bool:
+            return any(path[: len(other)] == other[: len(path)] for other in read)
+
+        self._tool = tool
+        self._reads_request = reads("request")
+        self.arguments = replace(
+            shape,
+            properties={
+                name: child
+                for name, child in shape.properties.items()
+                if reads("arguments", name) and cedar_type(child)
+            },
+        )
+        self._resources = [
+            selector
+            for selector in cedar_schema.single_resources(tool, shape)
+            if reads("resources", attribute_name(selector))
+        ]
+        self._provenance = {
+            name: fields
+            for name in (*cedar_schema.tracked_selectors(tool), *cedar_schema.ROLE_SUMMARIES)
+            if (fields := [f for f in _SUMMARIES if reads("provenance", attribute_name(name), f)])
+        }
+
+    def context(self, tenant: str, evidence: Evidence) -> JsonObject:
+        return {
+            "tenant": tenant,
+            "request": (evidence.request or "").lower() if self._reads_request else "",
+            "arguments": _value(evidence.arguments, self.arguments, "arguments"),
+            "resources": {
+                attribute_name(selector): {"__entity": uid(self._tool.resources[selector], str(id))}
+                for selector in self._resources
+                for id in selectors.select(evidence.arguments, selector)
+            },
+            "provenance": {
+                attribute_name(name): _summary(name, fields, evidence.provenance)
+                for name, fields in self._provenance.items()
+            },
+        }
+
+
+# Cedar cannot loop over a set, so it is told what holds for every value of an argument.
+_SUMMARIES: dict[str, Callable[[list[Provenance]], object]] = {
+    "values": lambda values: sorted({value.value for value in values}),
+    "domains": lambda values: sorted({value.domain for value in values}),
+    "in_request": lambda values: all(Place.REQUEST in value.found_in for value in values),
+    "on_record": lambda values: all(Place.RECORD in value.found_in for value in values),
+    "trusted": lambda values: all(
+        Place.REQUEST in value.found_in or Place.RECORD in value.found_in for value in values
+    ),
+}
+
+
+def _summary(name: str, fields: list[str], provenance: Iterable[Provenance]) -> JsonObject:
+    if role := cedar_schema.ROLE_SUMMARIES.get(name):
+        values = [value for value in provenance if value.role == role]
+    else:
+        values = [value for value in provenance if value.argument == name and value.role != "link"]
+    return {field: _SUMMARIES[field](values) for field in fields}
+
+
+def _value(value: Any, shape: Shape, where: str) -> Any:
+    # Only declared properties are copied, so an argument cannot pose as `__entity` or `__extn`.
+    if shape.kind == "object":
+        return {
+            name: _value(value[name], child, name)
+            for name, child in shape.properties.items()
+            if value.get(name) is not None and child.kind != "other"
+        }
+    if shape.items:
+        usable = shape.items.kind != "other"
+        return [_value(item, shape.items, where) for item in value if usable and item is not None]
+    if shape.kind == "decimal":
+        try:
+            return _decimal(exact_decimal(value))
+        except ValueError as error:
+            raise RefusedError(Reason.BAD_ARGUMENTS, f"{where}: {error}") from None
+    return value
+
+
+def _decimal(written: str) -> JsonObject:
+    return {"__extn": {"fn": "decimal", "arg": written}}
+
+
+def uid(source_name: str, id: str) -> dict[str, str]:
+    return {"type": entity_type(source_name), "id": id}
+
+
+def entity(fact: Fact, source: Source) -> JsonObject:
+    attributes = {
+        name: _decimal(value) if source.attributes[name].startswith("decimal") else value
+        for name, value in fact.attributes.items()
+        if name in source.attributes
+    }
+    groups = selectors.select(fact.attributes, "groups")
+    return {
+        "uid": uid(fact.source, fact.id),
+        "attrs": attributes | {"id": fact.id},
+        "parents": [{"type": cedar_schema.GROUP, "id": group} for group in groups],
+    }

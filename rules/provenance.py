@@ -1,0 +1,139 @@
+"""Where each value in a call came from. It is computed here, never declared by the agent."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from holdgate.rules import selectors
+from holdgate.rules.addresses import Link, email_link, links_in, url_link
+from holdgate.schemas.actions import Action
+from holdgate.schemas.base import JsonObject
+from holdgate.schemas.errors import RefusedError
+from holdgate.schemas.evidence import Fact, Place, Provenance
+from holdgate.schemas.gate import Source, Tool
+from holdgate.schemas.states import Reason
+
+MAX_VALUES = 500
+_MAX_OCCURRENCES = 200
+
+Role = Literal["resource", "destination", "link", "traced"]
+Facts = Mapping[tuple[str, str], Fact]
+"""By source and id."""
+
+
+class Named(NamedTuple):
+    """A value whose provenance matters, and the source to look it up in."""
+
+    argument: str
+    role: Role
+    value: str
+    domain: str
+    source: str | None
+
+
+def named_values(tool: Tool, arguments: JsonObject) -> list[Named]:
+    distinct: dict[Named, None] = {}
+    for named in _named_values(tool, arguments):
+        distinct[named] = None
+        if len(distinct) > MAX_VALUES:
+            raise RefusedError(
+                Reason.TOO_MANY_VALUES, f"over {MAX_VALUES} records, addresses and links"
+            )
+    return list(distinct)
+
+
+def _named_values(tool: Tool, arguments: JsonObject) -> Iterator[Named]:
+    for selector, resource_source in tool.resources.items():
+        for value in selectors.select(arguments, selector):
+            yield Named(selector, "resource", _as_text(value, selector), "", resource_source)
+    for selector, source in tool.destinations.items():
+        for value in selectors.select(arguments, selector):
+            yield Named(selector, "destination", *_as_link(tool, selector, value), source)
+    for selector in tool.traced:
+        for value in selectors.select(arguments, selector):
+            yield Named(selector, "traced", *_as_link(tool, selector, value), None)
+    for selector, text in selectors.strings_in(arguments):
+        if selector not in tool.resources and selector not in tool.destinations:
+            for link in links_in(text):
+                yield Named(selector, "link", *link, tool.links)
+
+
+def _as_text(value: Any, selector: str) -> str:
+    if isinstance(value, dict):
+        raise RefusedError(Reason.BAD_ARGUMENTS, f"{selector}: must be a string or a number")
+    return str(value)
+
+
+def _as_link(tool: Tool, selector: str, value: Any) -> Link:
+    match tool.normalize.get(selector):
+        case "email":
+            return email_link(value)
+        case "url":
+            return url_link(value)
+    return Link(_as_text(value, selector), "")
+
+
+def trace(
+    action: Action, values: Iterable[Named], facts: Facts, sources: Mapping[str, Source]
+) -> tuple[Provenance, ...]:
+    request = _fold(action.request or "")
+    retrieved = _fold("\n".join(item.text for item in action.retrieved))
+    vouched = {
+        _fold(value)
+        for fact in facts.values()
+        for value in _values_of(fact, sources[fact.source].vouches_for)
+    }
+
+    def places(named: Named) -> Iterator[Place]:
+        value = _fold(named.value)
+        fact = facts.get((named.source, named.value)) if named.source else None
+        names = _values_of(fact, sources[fact.source].known_as) if fact else ()
+        if mentions(request, value) or any(mentions(request, _fold(name)) for name in names):
+            yield Place.REQUEST
+        if (fact and fact.status == "found") or value in vouched:
+            yield Place.RECORD
+        if mentions(retrieved, value):
+            yield Place.RETRIEVED
+
+    return tuple(
+        Provenance(
+            argument=named.argument,
+            role=named.role,
+            value=named.value,
+            domain=named.domain,
+            found_in=tuple(places(named)),
+        )
+        for named in values
+    )
+
+
+def _values_of(fact: Fact, attributes: Iterable[str]) -> list[str]:
+    return [str(value) for name in attributes for value in selectors.select(fact.attributes, name)]
+
+
+def _fold(text: str) -> bytes:
+    """Lowers ASCII only: Unicode folding would make look-alikes such as the Kelvin sign match."""
+    return text.encode().lower()
+
+
+_JOINED_BEFORE = re.compile(rb"(?:[\w@]|\w[.,:/+'-])\Z")
+_JOINED_AFTER = re.compile(rb"[\w@]|[.:/+?#=-]\w|,\d")
+_ZERO_CENTS = re.compile(rb"\.0+(?!\w)|(?<=\.\d)0(?!\w)")
+
+
+def mentions(text: bytes, value: bytes) -> bool:
+    """Whether `value` stands in `text` whole, and not as part of a longer address or number."""
+    start = -1
+    for _ in range(_MAX_OCCURRENCES if value else 0):
+        if (start := text.find(value, start + 1)) < 0:
+            break
+        end = start + len(value)
+        if value[-1:].isdigit() and (zeros := _ZERO_CENTS.match(text, end)):
+            end = zeros.end()
+        before = text[max(start - 2, 0) : start]
+        is_list_item = before.endswith(b",") and not value[:1].isdigit()
+        if (is_list_item or not _JOINED_BEFORE.search(before)) and not _JOINED_AFTER.match(
+            text, end
+        ):
+            return True
+    return False

@@ -1,0 +1,75 @@
+"""Keeps sensitive values out of what is stored or sent to a model (promise 8)."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from holdgate.rules import selectors
+from holdgate.schemas.evidence import REDACTED, Evidence, Fact
+from holdgate.schemas.gate import Source, Tool
+
+# Blanking every "1" or "no" would ruin a text, and give the value away besides.
+_MIN_SCRUBBED_LENGTH = 4
+
+
+def secrets_in(tool: Tool, sources: Mapping[str, Source], evidence: Evidence) -> list[str]:
+    """Longest first, so that no part of one is left behind by scrubbing another."""
+    values = [v for s in tool.sensitive for v in selectors.select(evidence.arguments, s)]
+    for fact in evidence.facts:
+        for name in sources[fact.source].sensitive:
+            values += selectors.select(fact.attributes, name)
+    texts = {str(value) for value in values if isinstance(value, int | float)}
+    texts.update(text for _, text in selectors.strings_in(values))
+    return sorted((t for t in texts if len(t) >= _MIN_SCRUBBED_LENGTH), key=len, reverse=True)
+
+
+def scrub(value: Any, secrets: list[str]) -> Any:
+    """A sensitive value is often in the request too: "set my password to ..."."""
+    if not secrets:
+        return value
+    if isinstance(value, str):
+        for secret in secrets:
+            value = value.replace(secret, REDACTED)
+    elif isinstance(value, list):
+        return [scrub(item, secrets) for item in value]
+    elif isinstance(value, dict):
+        return {name: scrub(item, secrets) for name, item in value.items()}
+    return value
+
+
+def blank(value: Any, sensitive: Iterable[str]) -> Any:
+    for selector in sensitive:
+        value = selectors.replace(value, selector, lambda _: REDACTED)
+    return value
+
+
+def redacted(tool: Tool, sources: Mapping[str, Source], evidence: Evidence) -> Evidence:
+    if not tool.sensitive and not any(sources[fact.source].sensitive for fact in evidence.facts):
+        return evidence
+    secrets = secrets_in(tool, sources, evidence)
+    hidden = {
+        found.value
+        for found in evidence.provenance
+        if any(f"{found.argument}.".startswith(f"{selector}.") for selector in tool.sensitive)
+    }
+
+    def hide(value: str) -> str:
+        return REDACTED if value in hidden else scrub(value, secrets)
+
+    def redacted_fact(fact: Fact) -> Fact:
+        attributes = scrub(blank(fact.attributes, sources[fact.source].sensitive), secrets)
+        return fact.model_copy(update={"id": hide(fact.id), "attributes": attributes})
+
+    return Evidence(
+        request=scrub(evidence.request, secrets),
+        arguments=scrub(blank(evidence.arguments, tool.sensitive), secrets),
+        facts=tuple(map(redacted_fact, evidence.facts)),
+        provenance=tuple(
+            found.model_copy(
+                update={
+                    "value": hide(found.value),
+                    "domain": "" if found.value in hidden else found.domain,
+                }
+            )
+            for found in evidence.provenance
+        ),
+    )
