@@ -25,6 +25,7 @@ from holdgate.schemas import jws
 from holdgate.schemas.base import Frozen
 from holdgate.schemas.envelope import StageSecret
 from holdgate.schemas.errors import SetupError
+from holdgate.schemas.gate import CALLER, GateConfig
 
 STAGE = "stage"
 GRANT = "grant"
@@ -52,6 +53,11 @@ class Jwk(Frozen):
 
 class JwkSet(Frozen):
     keys: tuple[Jwk, ...]
+
+
+def names_for(config: GateConfig) -> list[str]:
+    executors = {"default", *(tool.executor_name for tool in config.tools.values())} - {CALLER}
+    return [STAGE, GRANT, CONSOLE, SESSION, *(EXECUTOR_PREFIX + name for name in sorted(executors))]
 
 
 def owner_of(key_id: str) -> str:

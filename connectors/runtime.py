@@ -1,7 +1,7 @@
 """What a running stage has to hand."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,3 +23,15 @@ class Runtime:
     partitions: int
     ready: asyncio.Event = field(default_factory=asyncio.Event)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+async def until_first(*waits: Awaitable[object]) -> None:
+    """Ends with the first of `waits`, raising what it raised, and cancels the others."""
+    futures = [asyncio.ensure_future(wait) for wait in waits]
+    try:
+        done, _ = await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for future in futures:
+            future.cancel()
+    for future in done:
+        future.result()

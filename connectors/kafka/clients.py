@@ -33,7 +33,9 @@ def new_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
     return AIOKafkaProducer(**connection_options(settings) | defaults | options)
 
 
-def new_consumer(settings: Settings, *, group: str | None = None, **options: Any) -> AIOKafkaConsumer:
+def new_consumer(
+    settings: Settings, *, group: str | None = None, **options: Any
+) -> AIOKafkaConsumer:
     defaults = {
         "group_id": group,
         "isolation_level": "read_committed",
@@ -48,13 +50,21 @@ def new_consumer(settings: Settings, *, group: str | None = None, **options: Any
     return AIOKafkaConsumer(**connection_options(settings) | defaults | options)
 
 
+async def start(client: Client) -> Client:
+    try:
+        await client.start()
+    except BaseException as error:
+        await stop(client)
+        if isinstance(error, KafkaError):
+            raise UnreachableError(f"cannot connect to Kafka: {error}") from error
+        raise
+    return client
+
+
 @asynccontextmanager
 async def running(client: Client) -> AsyncIterator[Client]:
+    await start(client)
     try:
-        try:
-            await client.start()
-        except KafkaError as error:
-            raise UnreachableError(f"cannot connect to Kafka: {error}") from error
         yield client
     finally:
         await stop(client)

@@ -1,0 +1,123 @@
+"""Asks systems of record: a file, an HTTP service or a Python function (promise 2)."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import orjson
+
+from holdgate.connectors import http
+from holdgate.connectors.fact_files import FactFiles
+from holdgate.connectors.gate_folder import expand, load_function
+from holdgate.rules.facts import fact_from, unavailable
+from holdgate.rules.gate_checks import PLACEHOLDER
+from holdgate.schemas.actions import Key
+from holdgate.schemas.errors import UnreachableError
+from holdgate.schemas.evidence import Fact
+from holdgate.schemas.gate import GateConfig, Source
+
+MAX_RECORD_BYTES = 1024 * 1024
+_LOOKUPS_IN_FLIGHT = 64
+_LONGEST_QUEUEING_S = 5
+
+Lookup = Callable[..., Awaitable[Any]]
+"""Takes `id`, `tenant` and `principal`, and gives the record or None."""
+
+
+class FactSources:
+    def __init__(self, config: GateConfig, folder: Path, transport: httpx.AsyncBaseTransport):
+        self._files: dict[str, FactFiles] = {}
+        self._services: dict[str, _Service] = {}
+        for name, source in config.sources.items():
+            if source.file is not None:
+                self._files[name] = FactFiles(name, source, folder / expand(source.file))
+                continue
+            lookup = _python(source, folder) if source.python else _http(source, transport)
+            self._services[name] = _Service(name, source, lookup, config.timing.facts_ms / 1000)
+
+    async def fetch(
+        self, key: Key, wanted: Iterable[tuple[str, str]]
+    ) -> dict[tuple[str, str], Fact]:
+        """Each (source, id) once, all at the same time, as the requester. Never raises."""
+        facts = {}
+        asked = []
+        for name, id in dict.fromkeys(wanted):
+            if files := self._files.get(name):
+                facts[name, id] = files.get(key.tenant, id)
+            else:
+                asked.append(self._services[name].get(key, id))
+        if asked:
+            answers = await asyncio.gather(*asked) if len(asked) > 1 else [await asked[0]]
+            facts |= {(fact.source, fact.id): fact for fact in answers}
+        return facts
+
+
+class _Service:
+    """Has a queue of its own, so that a slow source delays only the actions that need it."""
+
+    def __init__(self, name: str, source: Source, lookup: Lookup, timeout_s: float) -> None:
+        self._name = name
+        self._source = source
+        self._lookup = lookup
+        self._timeout_s = timeout_s
+        self._slots = asyncio.Semaphore(_LOOKUPS_IN_FLIGHT)
+
+    async def get(self, key: Key, id: str) -> Fact:
+        try:
+            async with asyncio.timeout(_LONGEST_QUEUEING_S) as limit, self._slots:
+                limit.reschedule(asyncio.get_running_loop().time() + self._timeout_s)
+                record = await self._lookup(id=id, tenant=key.tenant, principal=key.principal)
+            return fact_from(self._name, self._source, id, record)
+        except TimeoutError:
+            return unavailable(self._name, id, "timed out")
+        except UnreachableError as error:
+            return unavailable(self._name, id, str(error))
+        except Exception as error:
+            # A gate's own function may raise anything, and its message may quote a secret.
+            return unavailable(self._name, id, f"raised {type(error).__name__}")
+
+
+def _python(source: Source, folder: Path) -> Lookup:
+    function = load_function(folder, source.python or "")
+    if inspect.iscoroutinefunction(function):
+        return function
+    threads = ThreadPoolExecutor(_LOOKUPS_IN_FLIGHT)
+
+    async def lookup(**query: str) -> Any:
+        return await asyncio.get_running_loop().run_in_executor(threads, partial(function, **query))
+
+    return lookup
+
+
+def _http(source: Source, transport: httpx.AsyncBaseTransport) -> Lookup:
+    template = expand(source.http or "")
+    headers = {name: expand(value) for name, value in source.headers.items()}
+    headers.setdefault("accept", "application/json")
+
+    async def lookup(**query: str) -> Any:
+        # Escaping keeps a value inside its own segment, but these three name another path anyway.
+        if any(value in ("", ".", "..") for value in query.values()):
+            return None
+        url = PLACEHOLDER.sub(lambda name: quote(query[name[1]], safe=""), template)
+        try:
+            request = httpx.Request("GET", url, headers=headers)
+            reply = await http.send(transport, request, max_bytes=MAX_RECORD_BYTES)
+        except httpx.HTTPError as error:
+            raise UnreachableError(f"no usable reply ({type(error).__name__})") from error
+        if reply.status in (404, 410):
+            return None
+        if reply.status != 200:
+            raise UnreachableError(f"answered {reply.status}")
+        try:
+            # An empty answer is a broken source, not word that the record does not exist.
+            return orjson.loads(reply.body) or {}
+        except ValueError as error:
+            raise UnreachableError("the reply is not JSON") from error
+
+    return lookup

@@ -1,0 +1,145 @@
+"""Follows the group's assignment, and feeds each partition's records to its owner."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from holdgate.connectors.kafka.clients import new_consumer, running
+from holdgate.connectors.kafka.clock import BrokerClock
+from holdgate.connectors.runtime import Runtime
+from holdgate.consumers.enforce.owner import Owner
+from holdgate.schemas.errors import UnreachableError
+from holdgate.schemas.topics import Topic
+
+log = logging.getLogger(__name__)
+
+_TICK_MS = 100
+_MAX_BATCH = 2000
+# Long enough for a worker that was fenced to hear that the partition is no longer its own.
+_RETAKE_AFTER_S = 2.0
+_REPORT_OFFSETS_EVERY_S = 2.0
+# A transaction costs the broker as much as dozens of records. Under load, let some gather.
+_BUSY_PER_S = 400
+_BUSY_PAUSE_S = 0.04
+
+_TRANSIENT = (KafkaError, TimeoutError, UnreachableError)
+
+
+async def run(runtime: Runtime) -> None:
+    settings = runtime.settings
+    async with running(new_consumer(settings, group=settings.group("enforce"))) as consumer:
+        loop = _Loop(runtime, consumer)
+        consumer.subscribe([settings.topic(Topic.ENRICHED)], listener=loop)
+        try:
+            while not runtime.stopping.is_set():
+                await loop.turn()
+        finally:
+            await loop.close()
+
+
+class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
+    """The group only says who should own a partition. Fencing says who does."""
+
+    def __init__(self, runtime: Runtime, consumer: AIOKafkaConsumer) -> None:
+        self._runtime = runtime
+        self._consumer = consumer
+        self._clock = BrokerClock()
+        self._assigned: set[TopicPartition] | None = None
+        """None while the group rebalances."""
+        self._takeovers: dict[TopicPartition, asyncio.Task[Owner | None]] = {}
+        self._owners: dict[TopicPartition, Owner] = {}
+        self._in_position: set[TopicPartition] = set()
+        self._polled_at = self._reported_at = time.monotonic()
+        self._reporting: asyncio.Task[None] | None = None
+
+    # The listener only takes notes: aiokafka swallows its errors, and blocks reads while it runs.
+    def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
+        self._assigned = None
+        self._in_position.clear()
+
+    def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
+        self._assigned = set(assigned)
+        self._in_position.clear()
+        self._consumer.pause(*self._assigned)
+
+    async def turn(self) -> None:
+        await self._follow_assignment()
+        wait_ms = 10 if self._takeovers else _TICK_MS
+        batches = await self._consumer.getmany(timeout_ms=wait_ms, max_records=_MAX_BATCH)
+        previous, self._polled_at = self._polled_at, time.monotonic()
+        await asyncio.gather(
+            *(self._advance(tp, batches.get(tp, [])) for tp in tuple(self._in_position))
+        )
+        self._report_offsets()
+
+        count = sum(map(len, batches.values()))
+        if max(8, _BUSY_PER_S * (self._polled_at - previous)) < count < _MAX_BATCH:
+            await asyncio.sleep(self._polled_at + _BUSY_PAUSE_S - time.monotonic())
+
+    async def _follow_assignment(self) -> None:
+        if (assigned := self._assigned) is None:
+            return
+        for tp in self._owners.keys() - assigned:
+            await self._owners.pop(tp).close()
+        if assigned is not self._assigned:
+            return
+        for tp, takeover in tuple(self._takeovers.items()):
+            if tp not in assigned:
+                self._takeovers.pop(tp).cancel()
+            elif takeover.done() and (owner := self._takeovers.pop(tp).result()):
+                self._owners[tp] = owner
+        for tp in assigned - self._owners.keys() - self._takeovers.keys():
+            self._takeovers[tp] = asyncio.create_task(self._take_over(tp))
+        for tp in (self._owners.keys() & assigned) - self._in_position:
+            # The ledger knows the offset, whatever the group's own may have been reset to.
+            self._consumer.seek(tp, self._owners[tp].input_offset)
+            self._consumer.resume(tp)
+            self._in_position.add(tp)
+        if not self._takeovers:
+            self._runtime.ready.set()
+
+    async def _take_over(self, tp: TopicPartition) -> Owner | None:
+        try:
+            return await Owner.take_over(self._runtime, tp.partition, self._clock)
+        except _TRANSIENT as error:
+            log.warning("takeover failed", extra={"partition": tp.partition, "cause": repr(error)})
+            await asyncio.sleep(_RETAKE_AFTER_S / 4)
+            return None
+
+    async def _advance(self, tp: TopicPartition, records: list[ConsumerRecord]) -> None:
+        try:
+            await self._owners[tp].advance(records)
+        except _TRANSIENT as error:
+            # Whether that transaction committed is unknown. Recovery reads what the log says.
+            log.warning("commit failed", extra={"partition": tp.partition, "cause": repr(error)})
+            if tp in self._in_position:
+                self._in_position.remove(tp)
+                self._consumer.pause(tp)
+            self._takeovers[tp] = asyncio.create_task(self._give_up(self._owners.pop(tp)))
+
+    async def _give_up(self, owner: Owner) -> None:
+        await asyncio.gather(owner.close(), asyncio.sleep(_RETAKE_AFTER_S))
+
+    def _report_offsets(self) -> None:
+        """For lag monitors only."""
+
+        async def commit(offsets: dict[TopicPartition, int]) -> None:
+            with suppress(KafkaError):
+                await self._consumer.commit(offsets)
+
+        is_due = self._polled_at > self._reported_at + _REPORT_OFFSETS_EVERY_S
+        if is_due and self._in_position and (not self._reporting or self._reporting.done()):
+            self._reported_at = self._polled_at
+            offsets = {tp: self._owners[tp].input_offset for tp in self._in_position}
+            self._reporting = asyncio.create_task(commit(offsets))
+
+    async def close(self) -> None:
+        for task in (*self._takeovers.values(), self._reporting):
+            if task:
+                task.cancel()
+        await asyncio.gather(*(owner.hand_over() for owner in self._owners.values()))

@@ -1,0 +1,3 @@
+alice: {active: true, roles: []}
+bob: {active: true, roles: []}
+dana: {active: true, roles: [finance_director, operator]}

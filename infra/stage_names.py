@@ -1,0 +1,8 @@
+"""The stages, and the function that runs each."""
+
+STAGES = {
+    "enrich": "holdgate.streams.enrich:run",
+    "enforce": "holdgate.consumers.enforce:run",
+    "record": "holdgate.consumers.record:run",
+    "execute": "holdgate.consumers.execute:run",
+}

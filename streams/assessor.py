@@ -1,0 +1,163 @@
+"""Facts, then Cedar, then Jev: all that Enforce needs to know about an action."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from holdgate.rules import prompt, provenance, redaction
+from holdgate.rules.gate import Gate, GatedTool
+from holdgate.schemas.actions import Action, Key, Resource
+from holdgate.schemas.canonical import digest_of, fingerprint
+from holdgate.schemas.envelope import StageSecret
+from holdgate.schemas.errors import RefusedError
+from holdgate.schemas.evidence import Assessment, Evidence, Fact, Ruling, Sealed
+from holdgate.schemas.states import Reason
+from holdgate.schemas.updates import Command
+from holdgate.schemas.verdicts import Prompt, Verdict
+
+MAX_EVIDENCE_BYTES = 4 * 1024 * 1024
+
+
+class Facts(Protocol):
+    async def fetch(
+        self, key: Key, wanted: list[tuple[str, str]]
+    ) -> Mapping[tuple[str, str], Fact]: ...
+
+
+class Model(Protocol):
+    async def ask(self, prompt: Prompt, *, within_s: float, tenant: str = "") -> Verdict: ...
+
+
+@dataclass(slots=True)
+class Examined:
+    """An action once facts and policy have had their say."""
+
+    action: Action
+    read_at_ms: int
+    ruling: Ruling
+    resources: tuple[Resource, ...] = ()
+    digest: str | None = None
+    evidence: str = ""
+    verdict_key: str = ""
+    prompt: Prompt | None = None
+    """Set if policy permits and the tool has questions."""
+
+
+class Assessor:
+    def __init__(
+        self,
+        gate: Gate,
+        facts: Facts,
+        model: Model,
+        secret: Callable[[], StageSecret],
+        now_ms: Callable[[], int],
+    ) -> None:
+        self.gate = gate
+        self._facts = facts
+        self._model = model
+        self._secret = secret
+        self._now_ms = now_ms
+
+    async def examine(self, action: Action) -> Examined:
+        """Raises RefusedError if the tool or the arguments are not the gate's."""
+        gate, read_at_ms = self.gate, self._now_ms()
+        if (tool := gate.tools.get(action.tool)) is None:
+            raise RefusedError(Reason.UNKNOWN_TOOL, "the gate lists no tool of exactly that name")
+        arguments = tool.arguments.normalized(action.arguments)
+        if arguments != action.arguments:
+            action = action.model_copy(update={"arguments": arguments})
+        values = provenance.named_values(tool.config, arguments)
+        if not gate.serves(action.key.tenant):
+            ruling = Ruling(effect="deny", reasons=(Reason.UNKNOWN_PRINCIPAL,), detail="tenant")
+            return Examined(action, read_at_ms, ruling)
+
+        wanted = [(gate.config.principal, action.key.principal)]
+        wanted += [(named.source, named.value) for named in values if named.source]
+        facts = await self._facts.fetch(action.key, wanted)
+        evidence = Evidence(
+            request=action.request,
+            arguments=arguments,
+            facts=tuple(facts.values()),
+            provenance=provenance.trace(action, values, facts, gate.config.sources),
+        )
+        examined = Examined(action, read_at_ms, tool.policy.rule_on(action.key, evidence))
+
+        named = sorted({(v.source or "", v.value) for v in values if v.role == "resource"})
+        if all(facts[name].status == "found" for name in named):
+            examined.resources = tuple(
+                Resource(source=source, id=id, version=facts[source, id].version)
+                for source, id in named
+            )
+            examined.digest = digest_of(action.key, action.tool, arguments, examined.resources)
+        self._add_evidence(examined, tool, evidence)
+        return examined
+
+    def _add_evidence(self, examined: Examined, tool: GatedTool, evidence: Evidence) -> None:
+        config = self.gate.config
+        kept = redaction.redacted(tool.config, config.sources, evidence)
+        if tool.questions and examined.ruling.effect == "permit":
+            secrets = redaction.secrets_in(tool.config, config.sources, evidence)
+            state = prompt.state_for(tool.config, examined.action, kept, secrets)
+            questions = prompt.with_options(tool.asked, tool.questions, kept.arguments)
+            examined.prompt = Prompt.model_construct(
+                model=config.model.name, state=state, questions=questions
+            )
+            examined.verdict_key = fingerprint(
+                examined.digest, evidence.request, tool.question_versions, config.model.name
+            )
+            kept = kept.model_copy(update={"sent": state})
+        examined.evidence = kept.to_bytes().decode()
+        if len(examined.evidence) > MAX_EVIDENCE_BYTES:
+            raise RefusedError(Reason.TOO_LARGE, "the records that it names are too large")
+
+    async def reexamine(self, earlier: Sealed) -> Examined:
+        try:
+            return await self.examine(earlier.action)
+        except RefusedError as error:
+            # The gate has changed under an action that was once valid.
+            ruling = Ruling(effect="deny", reasons=(error.code,), detail=error.detail)
+            return Examined(earlier.action, self._now_ms(), ruling)
+
+    async def assess(
+        self, examined: Examined, command: Command, earlier: Sealed | None = None
+    ) -> Assessment:
+        action = examined.action
+        verdict = await self._verdict(examined, command, earlier) if examined.prompt else None
+        if verdict is None and earlier:
+            sealed = Sealed(action=action, verdict_key=earlier.verdict_key, verdict=earlier.verdict)
+        else:
+            sealed = Sealed(action=action, verdict_key=examined.verdict_key, verdict=verdict)
+        return Assessment(
+            gate_version=self.gate.version,
+            read_at_ms=examined.read_at_ms,
+            position=action.position,
+            tool=action.tool,
+            arguments=action.arguments,
+            resources=examined.resources,
+            digest=examined.digest,
+            ruling=examined.ruling,
+            verdict_key=examined.verdict_key,
+            verdict=verdict,
+            evidence=examined.evidence,
+            sealed=self._secret().seal(sealed),
+        )
+
+    async def _verdict(
+        self, examined: Examined, command: Command, earlier: Sealed | None
+    ) -> Verdict | None:
+        assert examined.prompt
+        known = earlier.verdict if earlier and earlier.verdict_key == examined.verdict_key else None
+        questions = self.gate.tools[examined.action.tool].questions
+        is_complete = known and not any(questions[name].is_needed for name in known.unanswered)
+        if known and command.update.kind == "propose":
+            return known  # It was sent back, so this call has not been counted yet.
+        if is_complete or command.update.kind == "claim":
+            return known and known.model_copy(update={"input_tokens": 0, "latency_ms": 0})
+        if not examined.prompt.questions:
+            return Verdict()
+
+        left_ms = command.at_ms + self.gate.config.model.deadline_ms - self._now_ms()
+        verdict = await self._model.ask(
+            examined.prompt, within_s=left_ms / 1000, tenant=command.key.tenant
+        )
+        return verdict.with_answers(known.answers) if known else verdict

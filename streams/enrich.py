@@ -1,0 +1,144 @@
+"""The Enrich stage: proposals and updates in, enriched events out."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import httpx
+from faust.types import EventT
+
+from holdgate.connectors import metrics
+from holdgate.connectors.http import open_transport
+from holdgate.connectors.jev import Jev
+from holdgate.connectors.kafka.publisher import Publisher
+from holdgate.connectors.runtime import Runtime, until_first
+from holdgate.schemas.enriched import Commanded, Enriched, Refused, Switched
+from holdgate.schemas.errors import SetupError, UnreachableError
+from holdgate.schemas.topics import Topic
+from holdgate.streams.enricher import Enricher, FreeSlot
+from holdgate.streams.faust_app import App
+from holdgate.streams.intake import Record
+
+log = logging.getLogger(__name__)
+
+_SLOTS = 2048
+"""Records of one topic that may be waiting for facts or for Kafka."""
+
+Enrich = Callable[[Enricher, Record, FreeSlot], Awaitable[Enriched | None]]
+
+
+async def run(runtime: Runtime) -> None:
+    settings = runtime.settings
+    async with (
+        Publisher(settings) as publisher,
+        Jev.from_settings(settings) as jev,
+        open_transport() as transport,
+    ):
+        app = App(settings, "enrich")
+        stage = _Stage(runtime, app, publisher, jev, transport)
+        stage.add_agent(Topic.PROPOSED, Enricher.proposal)
+        stage.add_agent(Topic.UPDATES, Enricher.update)
+        try:
+            await until_first(app.start(), runtime.stopping.wait())
+            runtime.ready.set()
+            await until_first(app.wait_until_stopped(), stage.failure, runtime.stopping.wait())
+        finally:
+            # A record that could not be delivered is never acked, so Faust must not wait for it.
+            app.conf.stream_wait_empty = not stage.failure.done()
+            await app.stop()
+        if app.crash_reason:
+            raise UnreachableError(f"Faust stopped: {app.crash_reason!r}")
+
+
+class _Stage:
+    def __init__(
+        self,
+        runtime: Runtime,
+        app: App,
+        publisher: Publisher,
+        jev: Jev,
+        transport: httpx.AsyncBaseTransport,
+    ) -> None:
+        self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._runtime = runtime
+        self._app = app
+        self._publisher = publisher
+        self._new_enricher = partial(
+            Enricher, runtime=runtime, transport=transport, jev=jev, now_ms=publisher.clock.now_ms
+        )
+        self._gate = runtime.gate()
+        self._enricher = self._new_enricher(self._gate)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def add_agent(self, topic: Topic, enrich: Enrich) -> None:
+        slots = asyncio.Semaphore(_SLOTS)
+
+        async def agent(stream: Any) -> None:
+            async for event in stream.noack().events():
+                self._app.take_on(event.message)
+                await slots.acquire()
+                task = asyncio.create_task(self._process(event, enrich, _Slot(slots)))
+                self._tasks.add(task)
+                task.add_done_callback(self._tasks.discard)
+
+        self._app.agent(self._app.topic(self._runtime.settings.topic(topic)), name=topic)(agent)
+
+    async def _process(self, event: EventT[bytes], enrich: Enrich, slot: "_Slot") -> None:
+        message = event.message
+        record = Record(
+            message.topic,
+            message.partition,
+            message.offset,
+            round(message.timestamp * 1000),
+            message.value or b"",
+            tuple(message.headers or ()),  # type: ignore[arg-type]
+        )
+        try:
+            if enriched := await enrich(self._current_enricher(), record, slot.free):
+                await self._deliver(enriched, record)
+            event.ack()
+        except Exception as error:
+            if not self.failure.done():
+                self.failure.set_exception(error)
+        finally:
+            slot.free()
+
+    async def _deliver(self, enriched: Enriched, record: Record) -> None:
+        value, secret = enriched.to_bytes(), self._runtime.keys.stage_secret()
+        for partition in self._partitions_for(enriched, record):
+            await self._publisher.send_stamped(
+                Topic.ENRICHED, value, partition=partition, secret=secret
+            )
+        metrics.ENRICH_SECONDS.observe((self._publisher.clock.now_ms() - record.appended_ms) / 1000)
+
+    def _partitions_for(self, enriched: Enriched, record: Record) -> range | list[int]:
+        count = self._runtime.partitions
+        match enriched:
+            case Commanded(command=command):
+                return [command.key.partition(count)]
+            case Refused(key=key) if key:
+                return [key.partition(count)]
+            case Switched():
+                return range(count)
+        return [record.partition % count]
+
+    def _current_enricher(self) -> Enricher:
+        if (gate := self._runtime.gate()) is not self._gate:
+            self._gate = gate
+            try:
+                self._enricher = self._new_enricher(gate)
+            except SetupError as error:
+                log.error("cannot use the new gate's sources", extra={"cause": str(error)})
+        return self._enricher
+
+
+class _Slot:
+    def __init__(self, slots: asyncio.Semaphore) -> None:
+        self._slots: asyncio.Semaphore | None = slots
+
+    def free(self) -> None:
+        if self._slots:
+            self._slots.release()
+            self._slots = None

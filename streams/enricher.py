@@ -1,0 +1,88 @@
+"""One record in, and what to tell Enforce out. Every proposal has a result (promise 7)."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+import httpx
+
+from holdgate.connectors.fact_sources import FactSources
+from holdgate.connectors.jev import Jev
+from holdgate.connectors.runtime import Runtime
+from holdgate.connectors.sessions import SessionVerifier
+from holdgate.rules.gate import Gate
+from holdgate.schemas.enriched import Commanded, Enriched
+from holdgate.schemas.errors import RefusedError
+from holdgate.schemas.states import Reason
+from holdgate.streams.assessor import Assessor
+from holdgate.streams.intake import Asked, ProposalReading, Record, UpdateReader
+
+log = logging.getLogger(__name__)
+
+_BOUNCE_PAUSE_S = 0.1
+_LONGEST_BOUNCE_PAUSE_S = 2.0
+
+FreeSlot = Callable[[], None]
+"""Called before any wait for Jev, which must not keep other records from their turn."""
+
+
+class Enricher:
+    """Works under one version of the gate."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        runtime: Runtime,
+        transport: httpx.AsyncBaseTransport,
+        jev: Jev,
+        now_ms: Callable[[], int],
+    ) -> None:
+        self.gate = gate
+        keys = self._keys = runtime.keys
+        self._sessions = SessionVerifier(gate.config.sessions, keys, transport)
+        self._updates = UpdateReader(gate, keys, self._sessions, runtime.settings.prefix)
+        facts = FactSources(gate.config, runtime.folder, transport)
+        self._assessor = Assessor(gate, facts, jev, keys.stage_secret, now_ms)
+
+    async def proposal(self, record: Record, free_slot: FreeSlot) -> Enriched:
+        reading = ProposalReading(record)
+        try:
+            command, action = await reading.read(self._sessions)
+            examined = await self._assessor.examine(action)
+            if examined.prompt:
+                free_slot()
+            assessment = await self._assessor.assess(examined, command)
+            return Commanded(command=command, assessment=assessment)
+        except RefusedError as error:
+            return reading.refused(error)
+        except Exception as error:
+            log.exception("cannot enrich a proposal", extra={"position": record.position})
+            return reading.refused(RefusedError(Reason.INTERNAL_ERROR, type(error).__name__))
+
+    async def update(self, record: Record, free_slot: FreeSlot) -> Enriched | None:
+        """None for an update from nobody known, which has no action to be recorded against."""
+        try:
+            asked = await self._updates.read(record)
+            if not isinstance(asked, Asked):
+                return asked
+            if not asked.command.needs_facts:
+                return Commanded(command=asked.command)
+            return await self._resume(asked, free_slot)
+        except RefusedError as error:
+            log.warning("update dropped", extra={"position": record.position, "cause": str(error)})
+        except Exception:
+            log.exception("cannot enrich an update", extra={"position": record.position})
+        return None
+
+    async def _resume(self, asked: Asked, free_slot: FreeSlot) -> Commanded:
+        earlier = self._keys.stage_secret().unseal(asked.sealed or "")
+        if earlier.action.key != asked.command.key:
+            raise RefusedError("bad_seal", "the sealed action is another one")
+        if asked.bounces > 1:
+            # The stages disagree about the gate, as they do for a moment when it changes.
+            free_slot()
+            await asyncio.sleep(min(_BOUNCE_PAUSE_S * asked.bounces, _LONGEST_BOUNCE_PAUSE_S))
+        examined = await self._assessor.reexamine(earlier)
+        free_slot()
+        assessment = await self._assessor.assess(examined, asked.command, earlier)
+        return Commanded(command=asked.command, assessment=assessment, bounces=asked.bounces)

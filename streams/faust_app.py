@@ -1,0 +1,104 @@
+"""A Faust app that is at-least-once under concurrency, which a stock one is not.
+
+Everything here overrides private members of the pinned Faust. Tests hold each in place.
+"""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from typing import Any
+
+import faust
+from aiokafka import AIOKafkaConsumer
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, Message
+
+from holdgate.connectors.kafka.clients import new_consumer, new_producer
+from holdgate.schemas.settings import Settings
+
+
+class App(faust.App):
+    def __init__(self, settings: Settings, stage: str) -> None:
+        self.settings = settings
+        super().__init__(
+            settings.group(stage),
+            loop=asyncio.get_running_loop(),
+            # Stock Faust serves its tables to the whole network.
+            web_enabled=False,
+            topic_disable_leader=True,
+            topic_allow_declare=False,
+            key_serializer="raw",
+            value_serializer="raw",
+            stream_buffer_maxsize=4096,
+            broker_commit_interval=1.0,
+        )
+
+    def _new_transport(self) -> "_Transport":
+        return _Transport(self.conf.broker_consumer, self)
+
+    _new_producer_transport = _new_transport
+
+    def _create_directories(self) -> None:
+        """There are no tables to store."""
+
+    def take_on(self, message: Message) -> None:
+        """Call in the order of delivery, for each message that will be acked later."""
+        assert isinstance(self.consumer, _Consumer)
+        self.consumer.in_progress[message.tp].append(message)
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        # Faust has no setting for read_committed, and would deliver aborted proposals.
+        app = transport.app
+        return new_consumer(app.settings, group=app.conf.id, max_poll_records=500)
+
+    async def _fetch_records(self, consumer: AIOKafkaConsumer, *args: Any, **options: Any) -> Any:
+        # Faust's own fetch skips this, so a fatal group error would leave it alive but idle.
+        consumer._coordinator.check_errors()
+        return await super()._fetch_records(consumer, *args, **options)
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust would report each quiet partition as an error."""
+
+
+class _Consumer(driver.Consumer):
+    """Commits only up to the oldest message in progress.
+
+    Faust's own rule can commit past one: https://github.com/faust-streaming/faust/issues/606
+    """
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.in_progress: defaultdict[TP, deque[Message]] = defaultdict(deque)
+
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    def _new_offset(self, tp: TP) -> int | None:
+        self._acked[tp].clear()
+        self._acked_index[tp].clear()
+        offset = None
+        in_progress = self.in_progress[tp]
+        while in_progress and in_progress[0].acked:
+            offset = in_progress.popleft().offset + 1
+        return offset
+
+    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
+        """The rule above needs no record of the offsets that transaction markers take."""
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        self.in_progress.clear()
+        return await super().seek_to_committed()
+
+
+class _Producer(driver.Producer):
+    def _new_producer(self, transactional_id: str | None = None) -> Any:
+        # Faust starts one whether or not it is used, so it needs the credentials.
+        assert isinstance(self.app, App)
+        return new_producer(self.app.settings, enable_idempotence=False)
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+    Producer = _Producer
