@@ -5,4 +5,8 @@ STAGES = {
     "enforce": "holdgate.consumers.enforce:run",
     "record": "holdgate.consumers.record:run",
     "execute": "holdgate.consumers.execute:run",
+    "console": "holdgate.console.server:run",
+    "api": "holdgate.api.server:run",
+    "notify": "holdgate.consumers.notify:run",
+    "judge": "holdgate.consumers.judge:run",
 }

@@ -69,6 +69,11 @@ class Settings(BaseSettings):
     def keys_folder(self) -> Path:
         return self.keys or self.state / "keys"
 
+    @property
+    def is_local(self) -> bool:
+        """Whether the keys in use are those that a local stack made for itself."""
+        return self.keys is None and (self.state / "stack.lock").exists()
+
     def topic(self, topic: Topic) -> str:
         return topic.under(self.prefix)
 

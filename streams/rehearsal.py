@@ -1,5 +1,7 @@
 """Enrich and Enforce in one process, with no broker and a clock that moves only when told."""
 
+from functools import partial
+
 from nacl.signing import SigningKey
 
 from holdgate.rules.enforce import Issuer, Row, Turn, decide, fire
@@ -29,7 +31,7 @@ class Rehearsal:
         self._facts = facts
         self._model = model
         self._secret = StageSecret({"rehearsal": bytes(self.key)}, "rehearsal")
-        self._issuer = Issuer("rehearsal", lambda *token: jws.sign(*token, "rehearsal", self.key))
+        self._issuer = Issuer("rehearsal", partial(jws.sign, key_id="rehearsal", key=self.key))
 
     @property
     def _assessor(self) -> Assessor:
