@@ -3,8 +3,9 @@
 import asyncio
 import json
 import uuid
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, Literal, Self
 
 from pydantic import ValidationError
@@ -29,6 +30,30 @@ class NoAnswerError(UnreachableError, TimeoutError):
     def __init__(self, id: str) -> None:
         super().__init__(f"Holdgate did not answer about {id!r} in time")
         self.id = id
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        return type(self), (self.id,)
+
+
+class News:
+    """The changes of one action since it was first followed."""
+
+    def __init__(self, statuses: asyncio.Queue[Status]) -> None:
+        self._statuses = statuses
+
+    async def after(
+        self, status: Status, is_enough: Callable[[Status], bool], *, timeout: float | None
+    ) -> Status:
+        """The first status that has come far enough or, once the time is up, the latest."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while not is_enough(status):
+                    news = await self._statuses.get()
+                    # Ids are per principal, so another user's action may bear the same one.
+                    is_same = (news.tenant, news.principal) == (status.tenant, status.principal)
+                    if is_same and news.change > status.change:
+                        status = news
+        return status
 
 
 class AsyncClient:
@@ -78,9 +103,26 @@ class AsyncClient:
             arguments=dict(arguments),
             retrieved=[dict(item) for item in retrieved],
         )
+        return await self.submit(
+            id, proposal, session=session, traceparent=traceparent, timeout=timeout
+        )
+
+    async def submit(
+        self,
+        id: str,
+        proposal: bytes,
+        *,
+        session: str,
+        traceparent: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT_S,
+    ) -> Status:
+        """Sends a proposal byte for byte. `id` is empty if none can be read from it."""
         headers = [("traceparent", traceparent.encode())] if traceparent else []
+        # Intake repeats nothing of a proposal that quotes its own token, not even the id.
+        quotes_token = proposal.count(session.rpartition(".")[2].encode()) > 1
+        answered_as = "" if quotes_token and session.count(".") == 2 else id
         async with self._within(timeout, id) as pipeline:
-            return await pipeline.propose(id, proposal, headers)
+            return await pipeline.propose(answered_as, proposal, headers)
 
     async def advise(
         self, tool: str, arguments: Mapping[str, Any], *, timeout: float = 2.0, **proposal: Any
@@ -92,11 +134,11 @@ class AsyncClient:
 
     async def status(self, id: str, *, session: str, timeout: float = DEFAULT_TIMEOUT_S) -> Status:
         """Raises RefusedError if this user has no such action."""
-        return _accepted(await self.ask(id, Inquire(), session=session, timeout=timeout))
+        return accepted(await self.ask(id, Inquire(), session=session, timeout=timeout))
 
     async def cancel(self, id: str, *, session: str, timeout: float = DEFAULT_TIMEOUT_S) -> Status:
         """Raises RefusedError if the action has started or ended."""
-        return _accepted(await self.ask(id, Cancel(), session=session, timeout=timeout))
+        return accepted(await self.ask(id, Cancel(), session=session, timeout=timeout))
 
     async def wait(
         self,
@@ -110,14 +152,17 @@ class AsyncClient:
 
         It needs only the id, so it also resumes a wait after a restart.
         """
-        async with self._within(timeout, id) as pipeline:
-            with pipeline.watching(id) as statuses:
-                status = _accepted(await self.ask(id, Inquire(), session=session, timeout=None))
-                while not has_reached(status, until):
-                    news = await statuses.get()
-                    if news.position == status.position and news.change > status.change:
-                        status = news
-                return status
+        async with self._within(timeout, id), self.following(id) as news:
+            status = accepted(await self.ask(id, Inquire(), session=session, timeout=None))
+            return await news.after(status, partial(has_reached, until=until), timeout=None)
+
+    @asynccontextmanager
+    async def following(self, id: str) -> AsyncIterator[News]:
+        """Enter it before proposing, and no change is missed. A large result comes only once."""
+        async with self._within(DEFAULT_TIMEOUT_S, id) as pipeline:
+            watching = pipeline.watching(id)
+        with watching as statuses:
+            yield News(statuses)
 
     async def ask(
         self,
@@ -175,7 +220,8 @@ def _encode(**proposal: Any) -> bytes:
     return value
 
 
-def _accepted(status: Status) -> Status:
+def accepted(status: Status) -> Status:
+    """Raises RefusedError if the status answers an update that was not taken."""
     if status.reply and (code := status.reply.refused):
         raise RefusedError(code, Reason(code).says)
     return status

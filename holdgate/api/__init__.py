@@ -1,0 +1,1 @@
+"""The HTTP API, for callers with no access to Kafka."""

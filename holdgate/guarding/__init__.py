@@ -1,0 +1,1 @@
+"""The parts of `Guard`, which the framework adapters, the MCP proxy and the API share."""

@@ -1,0 +1,2 @@
+def repeat(text, times):
+    return text * times
