@@ -17,7 +17,8 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, KafkaError
 from aiokafka.structs import OffsetAndMetadata
 
-from holdgate.connectors.checkpoints import RECORD_STAGE, genuine_checkpoint
+from holdgate.connectors import metrics
+from holdgate.connectors.checkpoints import RECORD_STAGE, genuine_checkpoint, token_in
 from holdgate.connectors.clickhouse import QueryError, embedded
 from holdgate.connectors.clickhouse.writer import Writer, open_writer
 from holdgate.connectors.kafka.clients import REQUEST_TIMEOUT_S, new_consumer, running
@@ -37,7 +38,7 @@ _FETCH_BYTES = 4 * 1024 * 1024
 _POLL_S = 0.1
 _MAX_BACK_OFF_S = 5.0
 _ASK_HEADS_EVERY_S = 5.0
-_DRAIN_S = 5.0
+_DRAIN_S = 2.0
 
 T = TypeVar("T")
 
@@ -116,21 +117,19 @@ class _Sink:
         self._stored_at = 0.0
         self._heads_asked_at = 0.0
 
-    async def fetch(self) -> bool:
-        """Whether anything came."""
+    async def fetch(self) -> None:
         self._fetched_bytes = 0
         try:
             # With no broker, a rebalance never ends and neither would this call.
             async with asyncio.timeout(1):
                 batches = await self._consumer.getmany(timeout_ms=int(_POLL_S * 1000))
         except TimeoutError:
-            return False
+            return
         for source, records in batches.items():
             if source.topic == self._runtime.settings.topic(Topic.CHECKPOINTS):
                 self._take_checkpoints(source, records)
             else:
                 self._take(source, records)
-        return bool(batches)
 
     def is_behind(self) -> bool:
         return self._fetched_bytes > _FETCH_BYTES / 2
@@ -156,18 +155,28 @@ class _Sink:
 
     async def drain(self) -> None:
         """Store what has been decided so far, so that it can be queried once the stack is down."""
-        deadline = time.monotonic() + _DRAIN_S
-        while await self.fetch() and time.monotonic() < deadline:
-            if self._batch_bytes >= _MAX_BATCH_BYTES:
-                await self.store()
+        await asyncio.sleep(_POLL_S)  # A commit returns before its markers let readers see it.
+        with suppress(TimeoutError, KafkaError):
+            ends = await asyncio.wait_for(
+                self._consumer.end_offsets(list(self._consumer.assignment())), _DRAIN_S
+            )
+            await asyncio.wait_for(self._fetch_until(ends), _DRAIN_S)
         await self.store()
         await asyncio.wait_for(self.commit(), _DRAIN_S)
 
+    async def _fetch_until(self, ends: dict[TopicPartition, int]) -> None:
+        for source, end in ends.items():
+            while await self._consumer.position(source) < end:
+                if self._batch_bytes >= _MAX_BATCH_BYTES:
+                    return  # A backlog is for the next start.
+                await self.fetch()
+
     def _take(self, source: TopicPartition, records: list[ConsumerRecord]) -> None:
+        topic, partition = source
         is_genuine = self._runtime.keys.stage_secret().is_genuine
-        values = [r.value for r in records if is_genuine(*source, r.value, r.headers)]
+        values = [r.value for r in records if is_genuine(topic, partition, r.value, r.headers)]
         if forged := len(records) - len(values):
-            _log_forged(source, forged)
+            _note_forged(source, forged)
         if not values:
             return
         size = sum(map(len, values))
@@ -185,12 +194,12 @@ class _Sink:
 
     def _take_checkpoints(self, source: TopicPartition, records: list[ConsumerRecord]) -> None:
         for record in records:
-            token = (record.value or b"").decode(errors="replace")
+            token = token_in(record)
             checkpoint = genuine_checkpoint(token, self._runtime.settings, self._runtime.keys)
             if checkpoint and checkpoint.partition == source.partition:
                 self._checkpoints[source].append(_Waiting(checkpoint, token, record.offset))
             else:
-                _log_forged(source, 1)
+                _note_forged(source, 1)
 
     def _insert(self) -> None:
         self._writer.add_decisions(self._decisions)
@@ -243,7 +252,8 @@ async def _pause(runtime: Runtime, seconds: float) -> None:
         await asyncio.wait_for(runtime.stopping.wait(), seconds)
 
 
-def _log_forged(source: TopicPartition, count: int) -> None:
+def _note_forged(source: TopicPartition, count: int) -> None:
+    metrics.FORGED.labels(source.topic).inc(count)
     log.warning(
         "dropped records that no stage wrote",
         extra={"topic": source.topic, "partition": source.partition, "count": count},

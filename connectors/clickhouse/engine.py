@@ -4,6 +4,7 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import BinaryIO, cast
 from urllib.parse import urlsplit
 
 import clickhouse_connect
@@ -92,7 +93,7 @@ def answer(settings: Settings, query: Query) -> Generator[bytes, None, None]:
         if not _SELECTS.match(outline):  # The embedded engine streams nothing else.
             yield client.raw_query(query.sql, query.parameters, fmt=fmt)
             return
-        with closing(client.raw_stream(query.sql, query.parameters, fmt=fmt)) as stream:
+        with cast(BinaryIO, client.raw_stream(query.sql, query.parameters, fmt=fmt)) as stream:
             while chunk := stream.read(_CHUNK_BYTES):
                 yield chunk
 

@@ -30,7 +30,7 @@ def migrate(client: Client, database: str) -> None:
         "CREATE TABLE IF NOT EXISTS migrations (version UInt32, applied_at DateTime DEFAULT now()) "
         "ENGINE = ReplacingMergeTree ORDER BY version"
     )
-    applied = client.query("SELECT max(version) FROM migrations").first_row[0]
+    applied = client.query("SELECT max(version) FROM migrations").result_rows[0][0]
     scripts = {
         int(file.name.partition("_")[0]): file
         for file in (files(__package__) / "migrations").iterdir()
@@ -51,11 +51,10 @@ def migrate(client: Client, database: str) -> None:
 def apply_retention(client: Client, days: int) -> None:
     """Changing it rewrites parts, so a table that already has it is left alone."""
     rule = f"toDateTime(time) + toIntervalDay({days})"
-    engines = dict(
-        client.query(
-            "SELECT name, engine_full FROM system.tables WHERE database = currentDatabase()"
-        ).result_rows  # type: ignore[arg-type]
+    tables = client.query(
+        "SELECT name, engine_full FROM system.tables WHERE database = currentDatabase()"
     )
+    engines = {row[0]: row[1] for row in tables.result_rows}
     for table in _EXPIRING_TABLES:
         if f"TTL {rule}" not in engines[table]:
             client.command(f"ALTER TABLE {table} MODIFY TTL {rule}")

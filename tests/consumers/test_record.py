@@ -84,6 +84,7 @@ async def test_a_second_worker_takes_over_and_stopping_drains(gate):
         await gate.until(1, "decisions")
         assert not second.ready.is_set()
         first.stopping.set()
+        await second.ready.wait()
         await gate.send(Topic.DECISIONS, *chain.add(decision(2)))
         await gate.until(2, "decisions")
         await gate.send(Topic.DECISIONS, *chain.add(decision(3)))

@@ -25,7 +25,7 @@ class Recording:
         await self.producer.begin_transaction()
         for value in values:
             headers = stamp(name, partition, value) if stamped else []
-            await self.producer.send(name, value, partition=partition, headers=headers)
+            await self.producer.send(name, value, key=b"", partition=partition, headers=headers)
         await self.producer.flush()
         await (self.producer.abort_transaction if abort else self.producer.commit_transaction)()
 
