@@ -1,0 +1,1 @@
+"""The review console: pages for people, and a JSON API for `holdgate review`."""

@@ -1,0 +1,146 @@
+"""All that a reviewer can see and do. The pages and the API both come through here."""
+
+import asyncio
+from collections.abc import Iterable
+
+from holdgate.connectors.kafka.pipeline import Pipeline
+from holdgate.connectors.keys import CONSOLE
+from holdgate.connectors.runtime import Runtime
+from holdgate.console import showing
+from holdgate.console.archive import Archive
+from holdgate.console.views import Listed, ReviewError, Ruled, Shown, Taken
+from holdgate.consumers.review_board import Selection
+from holdgate.consumers.review_feed import Feed
+from holdgate.rules.review_standing import WAITING, Reviewer, Standing, reviewing_roles
+from holdgate.schemas.actions import Action, Key
+from holdgate.schemas.decisions import Decision, ForReviewers
+from holdgate.schemas.errors import RefusedError
+from holdgate.schemas.states import HELD, Reason
+from holdgate.schemas.updates import Approve, Reject, Revise, Settle
+
+ANSWER_TIMEOUT_S = 20
+
+Viewer = Reviewer | None
+"""None is the owner of a local stack, who sees every tenant and decides nothing."""
+
+
+class Desk:
+    def __init__(self, runtime: Runtime, feed: Feed, pipeline: Pipeline, archive: Archive) -> None:
+        self.runtime = runtime
+        self.gate = runtime.gate
+        self.feed = feed
+        self.board = feed.board
+        self.archive = archive
+        self._pipeline = pipeline
+        self._sign = runtime.keys.signer(CONSOLE)
+
+    def admit(self, name: str, tenant: str, roles: Iterable[str]) -> Reviewer:
+        gate = self.gate()
+        if not gate.serves(tenant):
+            raise ReviewError(403, "This gate does not serve your organisation.")
+        if not (reviewing := reviewing_roles(gate).intersection(roles)):
+            raise ReviewError(403, f"{name} has no reviewing role.")
+        return Reviewer(name=name, tenant=tenant, roles=tuple(sorted(reviewing)))
+
+    def queue(self, viewer: Viewer, *, theirs: bool, limit: int, after: str = "") -> list[Listed]:
+        cases = self.board.waiting(self._selection(viewer, theirs), limit=limit, after=after)
+        return [showing.listed(self.gate(), case) for case in cases]
+
+    def count(self, viewer: Viewer, *, theirs: bool) -> int:
+        return self.board.count(self._selection(viewer, theirs))
+
+    def _selection(self, viewer: Viewer, theirs: bool) -> Selection:
+        if viewer is None or not theirs:
+            return Selection(viewer.tenant if viewer else None)
+        gate = self.gate()
+        return Selection(viewer.tenant, lambda it: it.waits_for(gate, viewer), viewer.name)
+
+    def named(self, viewer: Viewer, id: str) -> list[Listed]:
+        cases = self.board.named(id, viewer.tenant if viewer else None)
+        return [showing.listed(self.gate(), case) for case in cases]
+
+    async def show(self, viewer: Viewer, position: str) -> Shown:
+        records = self._records(viewer, position)
+        changes = [record.decision for record in records if record.decision]
+        if not changes or changes[0].change > 0:
+            # The reviews topic has an action only from when it first needed a person.
+            tenant = changes[0].tenant if changes else viewer.tenant if viewer else None
+            stored = await self.archive.changes(tenant, position)
+            by_number = {change.change: change for change in (*stored, *changes)}
+            changes = [by_number[number] for number in sorted(by_number)]
+        if not changes:
+            raise ReviewError(404, Reason.UNKNOWN_ACTION.says)
+        exact = self._exact(viewer, changes[-1], records)
+        shown = showing.shown(self.gate(), changes, exact, viewer)
+        if exact is None:  # Nobody approves what they cannot see in full.
+            moves = tuple(move for move in shown.moves if move != "approve")
+            shown = shown.model_copy(update={"moves": moves})
+        return shown
+
+    def _records(self, viewer: Viewer, position: str) -> list[ForReviewers]:
+        return [
+            record
+            for record in self.board.changes(position)
+            if record.decision and (viewer is None or record.decision.tenant == viewer.tenant)
+        ]
+
+    def _exact(self, viewer: Viewer, now: Decision, records: list[ForReviewers]) -> Action | None:
+        """Sensitive values are for those who have to decide, while they have to."""
+        seals = [record.sealed for record in records if record.sealed]
+        if not seals or now.state not in WAITING:
+            return None
+        if viewer and not Standing.of(now).moves(self.gate(), viewer):
+            return None
+        try:
+            return self.runtime.keys.stage_secret().unseal(seals[-1]).action
+        except RefusedError:
+            return None  # Its key has been retired.
+
+    async def rule(self, reviewer: Reviewer, position: str, ruled: Ruled) -> Taken:
+        records = self._records(reviewer, position)
+        if not records or not (now := records[-1].decision):
+            raise ReviewError(404, Reason.UNKNOWN_ACTION.says)
+        if ruled.move == "approve" and now.state not in HELD:
+            # There is no seal to echo, so Enforce could not be asked.
+            raise ReviewError(409, f"{Reason.WRONG_STATE.says} It is {now.state}.")
+        key = Key(tenant=reviewer.tenant, principal=now.principal or "", id=now.id or "")
+        update = _update(position, ruled)
+        signed = self._pipeline.signed(
+            self._sign,
+            key,
+            update,
+            sealed=records[-1].sealed if ruled.move == "approve" else None,
+            reviewer=reviewer.name,
+            roles=reviewer.roles,
+        )
+        try:
+            async with asyncio.timeout(ANSWER_TIMEOUT_S):
+                status = await self._pipeline.ask(key.id, update.nonce, signed)
+        except TimeoutError:
+            raise ReviewError(
+                504, "Holdgate has not answered yet. Your review may still count: look again soon."
+            ) from None
+        await self.feed.catch_up()
+        if status.reply and status.reply.refused:
+            raise ReviewError(409, self.gate().says(status.reply.refused))
+        return Taken(id=key.id, state=status.state, reasons=status.reasons, message=status.message)
+
+
+def _update(position: str, ruled: Ruled) -> Approve | Reject | Revise | Settle:
+    about = {"position": position, "revision": ruled.revision, "note": ruled.note}
+    match ruled.move:
+        case "approve" if ruled.digest:
+            return Approve.model_validate(
+                about | {"digest": ruled.digest, "reasons": ruled.reasons}
+            )
+        case "approve":
+            raise ReviewError(409, Reason.NOT_APPROVABLE.says)
+        case "reject":
+            return Reject.model_validate(about)
+        case "revise" if ruled.note.strip() or ruled.suggested_arguments is not None:
+            return Revise.model_validate(about | {"suggested_arguments": ruled.suggested_arguments})
+        case "revise":
+            raise ReviewError(400, "Say what should change, in a note or in the arguments.")
+        case "settle" if ruled.outcome:
+            return Settle.model_validate(about | {"outcome": ruled.outcome})
+    raise ReviewError(400, "Say whether it happened.")

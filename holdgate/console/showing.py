@@ -1,0 +1,212 @@
+"""Puts an action's changes together into what a reviewer is shown. No I/O."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from holdgate.console.views import (
+    Answered,
+    Argument,
+    Difference,
+    Event,
+    Listed,
+    Shown,
+    Value,
+    Why,
+)
+from holdgate.consumers.review_board import Case
+from holdgate.rules.gate import Gate
+from holdgate.rules.review_standing import Reviewer, Standing
+from holdgate.rules.summaries import as_text, summary
+from holdgate.schemas.actions import Action
+from holdgate.schemas.base import JsonObject
+from holdgate.schemas.decisions import Decision
+from holdgate.schemas.evidence import Evidence, Provenance
+from holdgate.schemas.gate import Tool
+from holdgate.schemas.questions import Noul, Question, Score
+from holdgate.schemas.states import HELD
+
+_NO_EVIDENCE = Evidence(request=None, arguments={}, facts=(), provenance=())
+
+
+def listed(gate: Gate, case: Case) -> Listed:
+    standing = case.standing
+    return Listed(
+        **case._asdict(),
+        reasons=standing.reasons,
+        overdue=standing.overdue,
+        why=why(gate, standing),
+    )
+
+
+def why(gate: Gate, standing: Standing) -> tuple[Why, ...]:
+    roles = {hold.code: hold.role for hold in standing.holds}
+    lifted = [code for code in roles if standing.approvals.get(code)]
+    if standing.state not in HELD:
+        roles = {code: roles[code] for code in lifted}
+    return tuple(
+        Why(
+            code=code,
+            says=gate.says(code),
+            role=roles.get(code, ""),
+            approved_by=standing.approvals.get(code, ()),
+            quorum=gate.quorum(roles[code]) if code in roles else 0,
+            is_lifted=code not in standing.reasons
+            and len(standing.approvals[code]) >= gate.quorum(roles[code]),
+        )
+        for code in dict.fromkeys([*standing.reasons, *lifted])
+    )
+
+
+def shown(
+    gate: Gate, changes: Sequence[Decision], exact: Action | None, reviewer: Reviewer | None
+) -> Shown:
+    now = changes[-1]
+    standing, tool = Standing.of(now), gate.config.tools.get(now.tool)
+    assessed = _last([change for change in changes if change.evidence])
+    evidence = _evidence(assessed)
+    arguments = exact.arguments if exact else evidence.arguments if assessed else None
+    is_own = bool(reviewer and reviewer.is_named(now.principal))
+    # Promise 8: a requester who saw the probabilities could search for a way past.
+    judged = None if is_own else _last([change for change in changes if change.verdict])
+    sent = next(filter(None, (_evidence(change).sent for change in reversed(changes))), None)
+    return Shown.model_validate(
+        vars(now)
+        | {
+            "id": now.id or "",
+            "principal": now.principal or "",
+            "summary": summary(None if arguments is None else tool, now.tool, arguments or {}),
+            "why": why(gate, standing),
+            "detail": (assessed or now).detail,
+            "moves": standing.moves(gate, reviewer) if reviewer and not is_own else (),
+            "is_own": is_own,
+            "is_exact": exact is not None,
+            "request": exact.request if exact else evidence.request,
+            "arguments": arguments,
+            "fields": fields(tool, arguments or {}, evidence),
+            "retrieved": exact.retrieved if exact else (),
+            "changed": tuple(_changed(changes)),
+            "history": [Event.model_validate(c, from_attributes=True) for c in changes],
+            "model": judged.verdict.model if judged and judged.verdict else "",
+            "answers": answers(gate, judged) if judged else (),
+            "sent": sent if judged else None,
+        }
+    )
+
+
+def _last(changes: list[Decision]) -> Decision | None:
+    return changes[-1] if changes else None
+
+
+def _evidence(decision: Decision | None) -> Evidence:
+    if decision is None or not decision.evidence:
+        return _NO_EVIDENCE
+    return Evidence.model_validate_json(decision.evidence)
+
+
+def fields(tool: Tool | None, arguments: JsonObject, evidence: Evidence) -> list[Argument]:
+    """Every argument, with destinations and records first, where no long text can bury them."""
+    sources = {**tool.destinations, **tool.resources} if tool else {}
+    facts = {(fact.source, fact.id): fact for fact in evidence.facts}
+    traced: dict[str, dict[str, Provenance]] = {}
+    for found in evidence.provenance:
+        traced.setdefault(found.argument.partition(".")[0], {})[found.value] = found
+
+    def value(name: str, text: str) -> Value:
+        found = traced.get(name, {}).get(text)
+        fact = facts.get((sources.get(found.argument if found else name) or "", text))
+        return Value(
+            text=text,
+            is_address=found is not None or name in sources,
+            found_in=found.found_in if found else None,
+            version=fact.version if fact else "",
+            attributes=fact.attributes if fact else {},
+        )
+
+    def argument(name: str) -> Argument:
+        given = arguments[name]
+        texts = [as_text(item) for item in (given if isinstance(given, list) else [given])]
+        whole = set(texts)
+        return Argument(
+            name=name,
+            values=tuple(value(name, text) for text in texts),
+            within=tuple(value(name, text) for text in traced.get(name, ()) if text not in whole),
+        )
+
+    first = [selector.partition(".")[0] for selector in sources]
+    declared = tool.arguments.get("properties", {}) if tool else {}
+    order = dict.fromkeys([*first, *declared, *arguments])
+    return [argument(name) for name in order if name in arguments]
+
+
+def _changed(changes: Sequence[Decision]) -> Iterator[Difference]:
+    """Between this revision and the one before, as each was last read in full."""
+    revision = changes[-1].revision
+    read = [
+        change
+        for change in changes
+        if change.evidence and not (change.ruling and change.ruling.effect == "unavailable")
+    ]
+    earlier = _last([change for change in read if change.revision < revision])
+    if earlier is None or read[-1].revision != revision:
+        return
+    before, after = _flattened(earlier), _flattened(read[-1])
+    for what in before | after:
+        if before.get(what) != after.get(what):
+            yield Difference(what=what, before=before.get(what, ""), after=after.get(what, ""))
+
+
+def _flattened(decision: Decision) -> dict[str, str]:
+    evidence = _evidence(decision)
+    flat = {name: as_text(value) for name, value in evidence.arguments.items()}
+    for fact in evidence.facts:
+        for name, value in {"version": fact.version, **fact.attributes}.items():
+            flat[f"{fact.source} {fact.id}: {name}"] = as_text(value)
+    return flat
+
+
+def answers(gate: Gate, decision: Decision) -> list[Answered]:
+    verdict = decision.verdict
+    assert verdict, "only a decision with a verdict has answers"
+    answered = []
+    for name in [*verdict.answers, *verdict.unanswered]:
+        question = question_as_asked(gate, decision, name)
+        names = options(question) | {"true": "Yes"}
+        given = verdict.answers[name].probabilities if name in verdict.answers else {}
+        label = decision.answer_labels.get(name, "")
+        answered.append(
+            Answered(
+                question=name,
+                asks=wording(question.instructions) if question else "",
+                bars=tuple((names.get(key, key), chance) for key, chance in given.items()),
+                label=names.get(label, label),
+                silence=verdict.unanswered.get(name, ""),
+            )
+        )
+    return answered
+
+
+def question_as_asked(gate: Gate, decision: Decision, name: str) -> Question | None:
+    """None if the gate has since dropped or reworded it."""
+    tool = gate.tools.get(decision.tool)
+    version = tool.question_versions.get(name) if tool else None
+    is_same = version is not None and version == decision.question_versions.get(name, version)
+    return gate.questions[name] if is_same else None
+
+
+def options(question: Question | None) -> dict[str, str]:
+    """Each label that a question can get, and how it reads."""
+    if question is None:
+        return {}
+    if isinstance(question, Noul):
+        return {"yes": "Yes", "no": "No", "unsure": "Unsure"}
+    if isinstance(question, Score):
+        return {str(level): wording(says) for level, says in enumerate(question.criteria)}
+    return {option: option.replace("_", " ").capitalize() for option in question.criteria}
+
+
+def wording(content: Any) -> str:
+    """Structured instructions lead with their main sentence."""
+    if isinstance(content, dict | list):
+        parts = content.values() if isinstance(content, dict) else content
+        return wording(next(iter(parts), ""))
+    return str(content)
