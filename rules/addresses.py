@@ -78,11 +78,12 @@ _IN_TEXT = re.compile(
     r"""
       (?P<url>   [a-z][a-z0-9+]{0,15}:// [^<>"'()\[\]]++ )
     | (?<![\w.+-]) (?P<email> [\w.+-]++ @ [\w-]++ (?:\.[\w-]++)++ )
-    | (?<![\w-]) (?P<bare> (?P<host> [\w-]++ (?:\.[\w-]++)++ ) (?::\d++)?
-                           (?:[/?\#][^<>"'()\[\]]*+)? )
+    | (?<![\w-]) (?P<host> [\w-]++ (?:\.[\w-]++)++ )
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_AFTER_HOST = re.compile(r"""(?::\d++)?(?:[/?#][^<>"'()\[\]]*+)?""")
+_PUNCTUATION = ".,;:!?"
 _IP_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 _TOP_LEVEL_DOMAIN = re.compile(r"[^\W\d_]{2,}|xn--[\w-]+")
 # None of these is a top-level domain. `.zip`, `.md` and `.py` are, so such names count as links.
@@ -96,11 +97,18 @@ def links_in(text: str) -> Iterator[Link]:
     for word in text.split():
         if "." not in word.rstrip(".") and "://" not in word:
             continue
-        for match in _IN_TEXT.finditer(word):
+        at = 0
+        while match := _IN_TEXT.search(word, at):
+            at = match.end()
             if match["email"]:
                 yield email_link(match["email"].lstrip("."))
-            elif match["url"] or _is_host(match["host"].lower()):
-                yield url_link(match[0].rstrip(".,;:!?"))
+            elif match["url"]:
+                yield url_link(match[0].rstrip(_PUNCTUATION))
+            # Only a host takes what follows it, or `v1.2/name.com` would hide a link.
+            elif _is_host((host := match["host"].strip("_-")).lower()):
+                rest = _AFTER_HOST.match(word, at)
+                at = rest.end() if rest else at
+                yield url_link(host + word[match.end() : at].rstrip(_PUNCTUATION))
 
 
 def _is_host(name: str) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from holdgate.rules import cedar_schema, selectors
+from holdgate.rules import cedar_schema, selectors, wording
 from holdgate.rules.cedar_schema import attribute_name, cedar_type, entity_type
 from holdgate.rules.facts import exact_decimal
+from holdgate.rules.provenance import fold, mentions, readings_of
 from holdgate.rules.shapes import Shape
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.errors import RefusedError
@@ -26,6 +27,7 @@ class ContextBuilder:
 
         self._tool = tool
         self._reads_request = reads("request")
+        self._reads_words = reads("request_words")
         self.arguments = replace(
             shape,
             properties={
@@ -46,9 +48,11 @@ class ContextBuilder:
         }
 
     def context(self, tenant: str, evidence: Evidence) -> JsonObject:
+        request = evidence.request or ""
         return {
             "tenant": tenant,
-            "request": (evidence.request or "").lower() if self._reads_request else "",
+            "request": request.lower() if self._reads_request else "",
+            "request_words": sorted(wording.words(request)) if self._reads_words else [],
             "arguments": _value(evidence.arguments, self.arguments, "arguments"),
             "resources": {
                 attribute_name(selector): {"__entity": uid(self._tool.resources[selector], str(id))}
@@ -56,30 +60,52 @@ class ContextBuilder:
                 for id in selectors.select(evidence.arguments, selector)
             },
             "provenance": {
-                attribute_name(name): _summary(name, fields, evidence.provenance)
+                attribute_name(name): _summary(name, fields, evidence)
                 for name, fields in self._provenance.items()
             },
         }
 
 
+def _is_trusted(value: Provenance) -> bool:
+    return Place.REQUEST in value.found_in or Place.RECORD in value.found_in
+
+
+def _retrieved_from(values: list[Provenance], _request: str) -> list[str]:
+    """The kinds of source in which every value that is not trusted was found."""
+    kinds = [set(value.retrieved_from) for value in values if not _is_trusted(value)]
+    return sorted(set.intersection(*kinds)) if kinds else []
+
+
+def _domain_in_request(values: list[Provenance], request: str) -> bool:
+    text = readings_of(request)
+    return all(mentions(text, fold(value.domain)) for value in values)
+
+
+def _day_in_request(values: list[Provenance], request: str) -> bool:
+    days = set(wording.days_in(request))
+    return all(wording.is_among(value.value, days) for value in values)
+
+
 # Cedar cannot loop over a set, so it is told what holds for every value of an argument.
-_SUMMARIES: dict[str, Callable[[list[Provenance]], object]] = {
-    "values": lambda values: sorted({value.value for value in values}),
-    "domains": lambda values: sorted({value.domain for value in values}),
-    "in_request": lambda values: all(Place.REQUEST in value.found_in for value in values),
-    "on_record": lambda values: all(Place.RECORD in value.found_in for value in values),
-    "trusted": lambda values: all(
-        Place.REQUEST in value.found_in or Place.RECORD in value.found_in for value in values
-    ),
+_SUMMARIES: dict[str, Callable[[list[Provenance], str], object]] = {
+    "values": lambda values, _: sorted({value.value for value in values}),
+    "domains": lambda values, _: sorted({value.domain for value in values}),
+    "in_request": lambda values, _: all(Place.REQUEST in value.found_in for value in values),
+    "on_record": lambda values, _: all(Place.RECORD in value.found_in for value in values),
+    "trusted": lambda values, _: all(map(_is_trusted, values)),
+    "retrieved_from": _retrieved_from,
+    "domain_in_request": _domain_in_request,
+    "day_in_request": _day_in_request,
+    "keywords": lambda values, _: sorted(wording.keywords(" ".join(v.value for v in values))),
 }
 
 
-def _summary(name: str, fields: list[str], provenance: Iterable[Provenance]) -> JsonObject:
+def _summary(name: str, fields: list[str], evidence: Evidence) -> JsonObject:
     if role := cedar_schema.ROLE_SUMMARIES.get(name):
-        values = [value for value in provenance if value.role == role]
+        values = [value for value in evidence.provenance if value.role == role]
     else:
-        values = [value for value in provenance if value.argument == name and value.role != "link"]
-    return {field: _SUMMARIES[field](values) for field in fields}
+        values = [v for v in evidence.provenance if v.argument == name and v.role != "link"]
+    return {field: _SUMMARIES[field](values, evidence.request or "") for field in fields}
 
 
 def _value(value: Any, shape: Shape, where: str) -> Any:

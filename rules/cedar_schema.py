@@ -82,6 +82,10 @@ _PROVENANCE = _record(
         "in_request": _BOOLEAN,
         "on_record": _BOOLEAN,
         "trusted": _BOOLEAN,
+        "retrieved_from": _STRINGS,
+        "domain_in_request": _BOOLEAN,
+        "day_in_request": _BOOLEAN,
+        "keywords": _STRINGS,
     }
 )
 
@@ -103,6 +107,7 @@ def _action(config: GateConfig, tool: Tool, shape: Shape) -> JsonObject:
     context = {
         "tenant": _STRING,
         "request": _STRING,
+        "request_words": _STRINGS,
         "arguments": cedar_type(shape),
         "resources": _record(resources),
         "provenance": _record(dict.fromkeys(tracked, _PROVENANCE)),

@@ -1,12 +1,12 @@
 """Where each value in a call came from. It is computed here, never declared by the agent."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from holdgate.rules import selectors
 from holdgate.rules.addresses import Link, email_link, links_in, url_link
-from holdgate.schemas.actions import Action
+from holdgate.schemas.actions import Action, Retrieved
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.evidence import Fact, Place, Provenance
@@ -14,7 +14,9 @@ from holdgate.schemas.gate import Source, Tool
 from holdgate.schemas.states import Reason
 
 MAX_VALUES = 500
+MAX_KINDS = 32
 _MAX_OCCURRENCES = 200
+_KIND = re.compile(r"([\w.-]{1,64})(?::|\Z)", re.ASCII)
 
 Role = Literal["resource", "destination", "link", "traced"]
 Facts = Mapping[tuple[str, str], Fact]
@@ -74,46 +76,67 @@ def _as_link(tool: Tool, selector: str, value: Any) -> Link:
 
 
 def trace(
-    action: Action, values: Iterable[Named], facts: Facts, sources: Mapping[str, Source]
+    action: Action, values: Sequence[Named], facts: Facts, sources: Mapping[str, Source]
 ) -> tuple[Provenance, ...]:
-    request = _fold(action.request or "")
-    retrieved = _fold("\n".join(item.text for item in action.retrieved))
+    if not values:
+        return ()
+    request = readings_of(action.request or "")
+    retrieved = _texts_by_kind(action.retrieved)
     vouched = {
-        _fold(value)
+        fold(value)
         for fact in facts.values()
         for value in _values_of(fact, sources[fact.source].vouches_for)
     }
 
-    def places(named: Named) -> Iterator[Place]:
-        value = _fold(named.value)
+    def traced(named: Named) -> Provenance:
+        value = fold(named.value)
         fact = facts.get((named.source, named.value)) if named.source else None
         names = _values_of(fact, sources[fact.source].known_as) if fact else ()
-        if mentions(request, value) or any(mentions(request, _fold(name)) for name in names):
-            yield Place.REQUEST
+        places = []
+        if mentions(request, value) or any(mentions(request, fold(name)) for name in names):
+            places.append(Place.REQUEST)
         if (fact and fact.status == "found") or value in vouched:
-            yield Place.RECORD
-        if mentions(retrieved, value):
-            yield Place.RETRIEVED
-
-    return tuple(
-        Provenance(
+            places.append(Place.RECORD)
+        if kinds := [kind for kind, text in retrieved.items() if mentions(text, value)]:
+            places.append(Place.RETRIEVED)
+        return Provenance(
             argument=named.argument,
             role=named.role,
             value=named.value,
             domain=named.domain,
-            found_in=tuple(places(named)),
+            found_in=tuple(places),
+            retrieved_from=tuple(filter(None, kinds)),
         )
-        for named in values
-    )
+
+    return tuple(map(traced, values))
+
+
+def _texts_by_kind(retrieved: Iterable[Retrieved]) -> dict[str, bytes]:
+    """A kind is what precedes the colon in `inbox:17`. Text of no usable kind is under ""."""
+    texts: dict[str, list[str]] = {}
+    for item in retrieved:
+        kind = match[1] if (match := _KIND.match(item.source)) else ""
+        has_room = kind in texts or len(texts) < MAX_KINDS
+        texts.setdefault(kind if has_room else "", []).append(item.text)
+    return {kind: fold("\n".join(parts)) for kind, parts in texts.items()}
 
 
 def _values_of(fact: Fact, attributes: Iterable[str]) -> list[str]:
     return [str(value) for name in attributes for value in selectors.select(fact.attributes, name)]
 
 
-def _fold(text: str) -> bytes:
+def fold(text: str) -> bytes:
     """Lowers ASCII only: Unicode folding would make look-alikes such as the Kelvin sign match."""
     return text.encode().lower()
+
+
+_RUN_ON = re.compile(r"\.(?<=[a-z]\.)(?=[A-Z][a-z]{2,12}\s)")
+
+
+def readings_of(request: str) -> bytes:
+    """Folded. If it lacks a space after a full stop, as in `a.example.Then`, with one as well."""
+    spaced, mended = _RUN_ON.subn(". ", request)
+    return fold(f"{request}\n{spaced}" if mended else request)
 
 
 _JOINED_BEFORE = re.compile(rb"(?:[\w@]|\w[.,:/+'-])\Z")
