@@ -125,7 +125,7 @@ class AsyncClient:
             return await pipeline.propose(answered_as, proposal, headers)
 
     async def advise(
-        self, tool: str, arguments: Mapping[str, Any], *, timeout: float = 2.0, **proposal: Any
+        self, /, tool: str, arguments: Mapping[str, Any], *, timeout: float = 2.0, **proposal: Any
     ) -> Status | None:
         """As `propose`, but None if Holdgate is down or slow. None is no advice, never a grant."""
         with suppress(UnreachableError):

@@ -117,6 +117,10 @@ class Guard:
 
         return await self._action(id, self._tools).acarry_out(lambda flow: flow.resume(wait_s), run)
 
+    async def aresume_call(self, id: str, tool: str, run: Run) -> Any:
+        """Resumes what `acall` began with no `key`."""
+        return await self._action(id, [tool]).acarry_out(lambda flow: flow.resume(0), run)
+
     def _proposal(
         self, tool: str, arguments: Mapping[str, Any], run: Run | None, key: str | None
     ) -> tuple[Action, Opening]:

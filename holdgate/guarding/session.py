@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -70,11 +71,9 @@ def _shed(sizes: dict[tuple[str, str], int], omitted: set[str], room_bytes: int)
 
 def _as_text(content: Any) -> str:
     if not isinstance(content, str):
-        try:
+        with suppress(ValueError):
             return to_json(content, fallback=str, inf_nan_mode="strings").decode()
-        except ValueError:
-            content = str(content)
-    return content.encode(errors="replace").decode()
+    return str(content).encode(errors="replace").decode()
 
 
 class Session:
