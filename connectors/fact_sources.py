@@ -18,7 +18,7 @@ from holdgate.connectors.gate_folder import expand, load_function
 from holdgate.rules.facts import fact_from, unavailable
 from holdgate.rules.gate_checks import PLACEHOLDER
 from holdgate.schemas.actions import Key
-from holdgate.schemas.errors import UnreachableError
+from holdgate.schemas.errors import SetupError, UnreachableError
 from holdgate.schemas.evidence import Fact
 from holdgate.schemas.gate import GateConfig, Source
 
@@ -32,13 +32,19 @@ Lookup = Callable[..., Awaitable[Any]]
 
 class FactSources:
     def __init__(self, config: GateConfig, folder: Path, transport: httpx.AsyncBaseTransport):
+        self.problems: list[SetupError] = []
+        """Why sources could not be set up. Each such source answers "unavailable"."""
         self._files: dict[str, FactFiles] = {}
         self._services: dict[str, _Service] = {}
         for name, source in config.sources.items():
-            if source.file is not None:
-                self._files[name] = FactFiles(name, source, folder / expand(source.file))
-                continue
-            lookup = _python(source, folder) if source.python else _http(source, transport)
+            try:
+                if source.file is not None:
+                    self._files[name] = FactFiles(name, source, folder / expand(source.file))
+                    continue
+                lookup = _python(source, folder) if source.python else _http(source, transport)
+            except SetupError as error:
+                self.problems.append(error)
+                lookup = _not_set_up
             self._services[name] = _Service(name, source, lookup, config.timing.facts_ms / 1000)
 
     async def fetch(
@@ -81,6 +87,10 @@ class _Service:
         except Exception as error:
             # A gate's own function may raise anything, and its message may quote a secret.
             return unavailable(self._name, id, f"raised {type(error).__name__}")
+
+
+async def _not_set_up(**_: str) -> None:
+    raise UnreachableError("it could not be set up")
 
 
 def _python(source: Source, folder: Path) -> Lookup:

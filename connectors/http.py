@@ -65,3 +65,8 @@ async def send(
         # pyreqwest's transport translates most errors up to the headers, and none after them.
         raise httpx.TransportError(error.message, request=request) from error
     return Reply(response.status_code, response.headers, bytes(body))
+
+
+def was_never_sent(error: httpx.RequestError) -> bool:
+    """The type does not say: pyreqwest calls a hang-up in mid-request a ConnectError too."""
+    return "client error (Connect)" in str(getattr(error.__cause__, "details", ""))

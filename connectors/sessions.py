@@ -39,7 +39,6 @@ class SessionVerifier:
     def __init__(self, config: Sessions, keys: Keys, transport: httpx.AsyncBaseTransport) -> None:
         self._config = config
         self._key_file = keys.path("public", SESSION)
-        self._jwks_url = expand(config.jwks_url) if config.jwks_url else None
         self._transport = transport
         self._jwks: list[dict[str, Any]] = []
         self._provider_jwks: list[dict[str, Any]] = []
@@ -133,8 +132,8 @@ class SessionVerifier:
             # Tokens with made-up key ids must not turn into a flood of requests.
             if time.monotonic() - self._read_at < _KEYS_RETRY_S:
                 return
-            if self._jwks_url:
-                await self._ask_provider(self._jwks_url)
+            if self._config.jwks_url:
+                await self._ask_provider(self._config.jwks_url)
             self._read_at = time.monotonic()
             has_file = self._key_file.exists()
             from_file = orjson.loads(self._key_file.read_bytes())["keys"] if has_file else []
@@ -145,13 +144,14 @@ class SessionVerifier:
     async def _ask_provider(self, url: str) -> None:
         """While the provider is down, the keys that it last gave stay in use."""
         try:
+            request = httpx.Request("GET", expand(url))
             async with asyncio.timeout(_JWKS_TIMEOUT_S):
-                reply = await http.send(self._transport, httpx.Request("GET", url), max_bytes=2**20)
+                reply = await http.send(self._transport, request, max_bytes=2**20)
             self._provider_jwks = list(orjson.loads(reply.body)["keys"])
             self._is_provider_down = False
-        except (httpx.HTTPError, TimeoutError, ValueError, LookupError, TypeError) as error:
+        except Exception as error:
             self._is_provider_down = True
-            log.warning("cannot read the session keys", extra={"cause": type(error).__name__})
+            log.warning("cannot read the session keys", extra={"cause": repr(error)})
 
 
 def _usable(jwks: list[dict[str, Any]]) -> list[jwt.PyJWK]:

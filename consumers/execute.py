@@ -1,6 +1,7 @@
 """The Execute stage: runs the tools whose `run` the gate itself declares."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -9,12 +10,15 @@ import orjson
 
 from holdgate.connectors import http
 from holdgate.connectors.gate_folder import expand, load_function
+from holdgate.connectors.keys import EXECUTOR_PREFIX
 from holdgate.connectors.runtime import Runtime, until_first
 from holdgate.consumers.execution import Call, ToolFailedError
 from holdgate.consumers.executor import Executor
-from holdgate.schemas.errors import UnreachableError
+from holdgate.schemas.errors import SetupError, UnreachableError
 from holdgate.schemas.gate import Run, Tool
 from holdgate.schemas.updates import MAX_RESULT_BYTES
+
+log = logging.getLogger(__name__)
 
 _POLL_S = 0.5
 
@@ -35,15 +39,14 @@ async def _serve_until_the_tools_change(
     tools = _runnable(runtime)
     executors: dict[str, Executor] = {}
     for name, tool in tools.items():
-        assert tool.run
-        owner = tool.executor_name
-        executor = executors.setdefault(owner, Executor(owner, settings=runtime.settings))
-        python, lookup = tool.run.python, tool.run.lookup
-        executor.tool(name, lookup=load_function(runtime.folder, lookup) if lookup else None)(
-            load_function(runtime.folder, python)
-            if python
-            else _endpoint(tool.run, tool.timeout_ms / 1000, transport)
-        )
+        try:
+            _register(name, tool, executors, runtime, transport)
+        except SetupError as error:
+            if not runtime.ready.is_set():
+                raise
+            log.error(
+                "a tool of the new gate cannot run", extra={"tool": name, "cause": str(error)}
+            )
 
     async def change() -> None:
         while _runnable(runtime) == tools:  # noqa: ASYNC110 - the gate is polled anyway
@@ -60,10 +63,34 @@ async def _serve_until_the_tools_change(
         stopping.set()
 
 
+def _register(
+    name: str,
+    tool: Tool,
+    executors: dict[str, Executor],
+    runtime: Runtime,
+    transport: httpx.AsyncBaseTransport,
+) -> None:
+    assert tool.run
+    owner, folder = tool.executor_name, runtime.folder
+    if runtime.settings.is_local:
+        runtime.keys.ensure(EXECUTOR_PREFIX + owner)
+    runtime.keys.signing_key(EXECUTOR_PREFIX + owner)
+    lookup = load_function(folder, tool.run.lookup) if tool.run.lookup else None
+    if tool.run.python:
+        function = load_function(folder, tool.run.python)
+    else:
+        function = _endpoint(tool.run, tool.timeout_ms / 1000, transport)
+    executor = executors.setdefault(owner, Executor(owner, settings=runtime.settings))
+    executor.tool(name, lookup=lookup)(function)
+
+
 def _endpoint(
     config: Run, timeout_s: float, transport: httpx.AsyncBaseTransport
 ) -> Callable[[Call], Awaitable[Any]]:
-    url = httpx.URL(expand(config.http or ""))
+    try:
+        url = httpx.URL(expand(config.http or ""))
+    except httpx.InvalidURL as error:
+        raise SetupError(f"a tool's URL is not valid: {error}") from error
     headers = {name: expand(value) for name, value in config.headers.items()}
 
     async def post(call: Call) -> Any:
@@ -78,8 +105,10 @@ def _endpoint(
         try:
             async with asyncio.timeout(timeout_s):
                 reply = await http.send(transport, request, max_bytes=8 * MAX_RESULT_BYTES)
-        except httpx.ConnectError as error:
-            raise ToolFailedError("could not connect to the tool") from error
+        except httpx.RequestError as error:
+            if http.was_never_sent(error):
+                raise ToolFailedError("could not connect to the tool") from error
+            raise
         # A 4xx is a refusal. A redirect or a 5xx may come after the effect.
         if 400 <= reply.status < 500 and reply.status != httpx.codes.REQUEST_TIMEOUT:
             raise ToolFailedError(f"the tool answered {reply.status}")

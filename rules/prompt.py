@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from holdgate.rules import selectors
 from holdgate.rules.redaction import scrub
-from holdgate.schemas.actions import Action
+from holdgate.schemas.actions import Action, Retrieved
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.evidence import Evidence
@@ -34,11 +34,7 @@ def state_for(tool: Tool, action: Action, evidence: Evidence, secrets: list[str]
         if (listed := sees.facts.get(fact.source)) and (fact.source, fact.id) in named:
             shown = {name: fact.attributes[name] for name in listed if name in fact.attributes}
             facts.setdefault(fact.source, {})[fact.id] = shown
-    untrusted = [
-        {"source": item.source, "text": item.text}
-        for item in action.retrieved
-        if any(fnmatchcase(item.source, pattern) for pattern in sees.retrieved)
-    ]
+    untrusted = [{"source": item.source, "text": item.text} for item in shown_text(tool, action)]
     sections = {
         "user_request": evidence.request if sees.request else None,
         "proposed_call": call,
@@ -46,6 +42,11 @@ def state_for(tool: Tool, action: Action, evidence: Evidence, secrets: list[str]
         "untrusted_text": scrub(untrusted, secrets),
     }
     return {name: section for name, section in sections.items() if section}
+
+
+def shown_text(tool: Tool, action: Action) -> list[Retrieved]:
+    patterns = tool.model_sees.retrieved
+    return [item for item in action.retrieved if any(fnmatchcase(item.source, p) for p in patterns)]
 
 
 def in_jev_form(question: Question) -> JsonObject:

@@ -16,6 +16,8 @@ class Retrieved(Strict):
     source: str = Field(max_length=2048)
     version: str | int | None = None
     text: str
+    omitted: bool = False
+    """Its text did not fit. If Jev should have seen it, the state counts as too long."""
 
 
 class Proposal(Strict):

@@ -38,6 +38,8 @@ class Provenance(Frozen):
     value: str
     domain: str = ""
     found_in: tuple[Place, ...] = ()
+    retrieved_from: tuple[str, ...] = ()
+    """The kinds of retrieved source that mention it: what precedes the colon in `source`."""
 
 
 class Evidence(Frozen):

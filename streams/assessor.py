@@ -13,7 +13,7 @@ from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.evidence import Assessment, Evidence, Fact, Ruling, Sealed
 from holdgate.schemas.states import Reason
 from holdgate.schemas.updates import Command
-from holdgate.schemas.verdicts import Prompt, Verdict
+from holdgate.schemas.verdicts import Prompt, Silence, Verdict
 
 MAX_EVIDENCE_BYTES = 4 * 1024 * 1024
 
@@ -147,7 +147,8 @@ class Assessor:
     ) -> Verdict | None:
         assert examined.prompt
         known = earlier.verdict if earlier and earlier.verdict_key == examined.verdict_key else None
-        questions = self.gate.tools[examined.action.tool].questions
+        tool = self.gate.tools[examined.action.tool]
+        questions = tool.questions
         is_complete = known and not any(questions[name].is_needed for name in known.unanswered)
         if known and command.update.kind == "propose":
             return known  # It was sent back, so this call has not been counted yet.
@@ -155,6 +156,8 @@ class Assessor:
             return known and known.model_copy(update={"input_tokens": 0, "latency_ms": 0})
         if not examined.prompt.questions:
             return Verdict()
+        if any(item.omitted for item in prompt.shown_text(tool.config, examined.action)):
+            return Verdict(unanswered=dict.fromkeys(examined.prompt.questions, Silence.TOO_LONG))
 
         left_ms = command.at_ms + self.gate.config.model.deadline_ms - self._now_ms()
         verdict = await self._model.ask(

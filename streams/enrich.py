@@ -15,7 +15,7 @@ from holdgate.connectors.jev import Jev
 from holdgate.connectors.kafka.publisher import Publisher
 from holdgate.connectors.runtime import Runtime, until_first
 from holdgate.schemas.enriched import Commanded, Enriched, Refused, Switched
-from holdgate.schemas.errors import SetupError, UnreachableError
+from holdgate.schemas.errors import UnreachableError
 from holdgate.schemas.topics import Topic
 from holdgate.streams.enricher import Enricher, FreeSlot
 from holdgate.streams.faust_app import App
@@ -68,8 +68,9 @@ class _Stage:
         self._new_enricher = partial(
             Enricher, runtime=runtime, transport=transport, jev=jev, now_ms=publisher.clock.now_ms
         )
-        self._gate = runtime.gate()
-        self._enricher = self._new_enricher(self._gate)
+        self._enricher = self._new_enricher(runtime.gate())
+        if self._enricher.problems:
+            raise self._enricher.problems[0]
         self._tasks: set[asyncio.Task[None]] = set()
 
     def add_agent(self, topic: Topic, enrich: Enrich) -> None:
@@ -125,12 +126,11 @@ class _Stage:
         return [record.partition % count]
 
     def _current_enricher(self) -> Enricher:
-        if (gate := self._runtime.gate()) is not self._gate:
-            self._gate = gate
-            try:
-                self._enricher = self._new_enricher(gate)
-            except SetupError as error:
-                log.error("cannot use the new gate's sources", extra={"cause": str(error)})
+        if (gate := self._runtime.gate()) is not self._enricher.gate:
+            # Enforce has moved on to this gate, so only what needs a broken source may wait.
+            self._enricher = self._new_enricher(gate)
+            for problem in self._enricher.problems:
+                log.error("a source of the new gate is unusable", extra={"cause": str(problem)})
         return self._enricher
 
 

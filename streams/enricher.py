@@ -42,6 +42,7 @@ class Enricher:
         self._sessions = SessionVerifier(gate.config.sessions, keys, transport)
         self._updates = UpdateReader(gate, keys, self._sessions, runtime.settings.prefix)
         facts = FactSources(gate.config, runtime.folder, transport)
+        self.problems = facts.problems
         self._assessor = Assessor(gate, facts, jev, keys.stage_secret, now_ms)
 
     async def proposal(self, record: Record, free_slot: FreeSlot) -> Enriched:

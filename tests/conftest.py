@@ -17,6 +17,8 @@ def pytest_configure():
             "HOLDGATE_TEST_"
         ):
             del os.environ[name]
+    # A test's broker does not live long enough to repay the optimizing compiler.
+    os.environ["JDK_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
 
 @pytest.fixture(scope="session")

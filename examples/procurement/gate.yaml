@@ -45,7 +45,7 @@ tools:
     model_sees:
       arguments: [to, subject, body, attachments]
       facts: {document: [title, classification]}
-      retrieved: ["document:*"]
+      retrieved: ["document:*", "tool:document.read"]
     run: {python: tools.py:send_email}
 
 review:
