@@ -1,0 +1,59 @@
+"""Holds in place the repairs that reach into Faust's private members."""
+
+import asyncio
+
+import pytest
+from aiokafka import TopicPartition
+
+from holdgate.connectors.kafka.clients import new_consumer, new_producer, running
+from holdgate.infra.topics import create_topics
+from holdgate.schemas.settings import Settings
+from holdgate.schemas.topics import Topic
+from holdgate.streams.faust_app import App
+from tests.support.stack import eventually, unique
+
+
+@pytest.fixture
+async def settings(kafka):
+    settings = Settings(kafka=kafka, prefix=unique("faust"), partitions=1)
+    await create_topics(settings)
+    return settings
+
+
+async def test_it_commits_up_to_a_stuck_record_and_across_transaction_markers(settings):
+    topic = settings.topic(Topic.PROPOSED)
+    async with running(new_producer(settings, transactional_id=unique())) as producer:
+        for number in range(30):
+            await producer.begin_transaction()
+            await producer.send_and_wait(topic, str(number).encode())
+            await (producer.abort_transaction() if number == 20 else producer.commit_transaction())
+
+    app, events = App(settings, "test"), {}
+
+    @app.agent(app.topic(topic))
+    async def agent(stream):
+        async for event in stream.noack().events():
+            app.take_on(event.message)
+            events[int(event.value)] = event
+            if int(event.value) != 6:
+                event.ack()
+
+    async def committed():
+        async with running(new_consumer(settings, group=settings.group("test"))) as consumer:
+            return await consumer.committed(TopicPartition(topic, 0))
+
+    async def has_committed(offset):
+        return await committed() == offset
+
+    await app.start()
+    try:
+        await eventually(lambda: 29 in events)
+        assert 20 not in events
+        await eventually(lambda: has_committed(events[5].message.offset + 1))
+        await asyncio.sleep(2.2)
+        assert await committed() == events[5].message.offset + 1
+        events[6].ack()
+        await eventually(lambda: has_committed(events[29].message.offset + 1))
+    finally:
+        app.conf.stream_wait_empty = False
+        await app.stop()
