@@ -29,8 +29,8 @@ from holdgate.schemas.topics import Topic
 
 log = logging.getLogger(__name__)
 
-# An insert has a fixed cost of several milliseconds, so a busy stage makes fewer of them.
-_QUIET_WAIT_S = 0.3
+# An insert has a fixed cost of tens of milliseconds, so a busy stage makes fewer of them.
+_QUIET_WAIT_S = 0.6
 _BUSY_WAIT_S = 2.0
 _BUSY_RECORDS = 300
 _MAX_BATCH_BYTES = 32 * 1024 * 1024
