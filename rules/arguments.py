@@ -1,5 +1,6 @@
 """Turns an agent's arguments into the one form that is shown, hashed and run (promise 3)."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,9 @@ from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.gate import Tool
 from holdgate.schemas.states import Reason
 
+# Python also reads `1_0`, `1e1` and other scripts' digits, which a tool might read otherwise.
+_DECIMAL = re.compile(r"-?[0-9]{1,14}(\.[0-9]{1,4})?")
+
 
 class Arguments:
     def __init__(self, tool: Tool) -> None:
@@ -21,6 +25,7 @@ class Arguments:
         self._validator = jsonschema_rs.validator_for(
             tool.arguments,
             validate_formats=True,
+            formats={"decimal": lambda text: _DECIMAL.fullmatch(text) is not None},
             mask="the value",
             offline=True,
             # The engine without backtracking, since agents choose the text that is matched.

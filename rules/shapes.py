@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from holdgate.schemas.base import JsonObject
 
 Kind = Literal["string", "integer", "decimal", "boolean", "array", "object", "other"]
+
+MAX_SHAPES = 10_000
+_MAX_REFERENCES = 16
 
 _KINDS: dict[str, Kind] = {
     "string": "string",
@@ -47,44 +51,88 @@ class Shape:
         return path
 
 
+_UNKNOWN = Shape("other", required=False)
+
+
 def shape_of(schema: JsonObject) -> Shape:
-    shape = _shape({"type": "object"} | schema, schema, following=frozenset())
-    return replace(shape, closed=not _is_opened(schema))
+    """Raises ValueError if references make the schema larger than any that a person would write."""
+    shape = _Reader(schema).shape({"type": "object"} | schema, following=frozenset())
+    return replace(shape, closed=shape.closed or not (shape.properties or _is_opened(schema)))
 
 
-def _shape(schema: Any, root: JsonObject, following: frozenset[str]) -> Shape:
-    if not isinstance(schema, dict):
-        return Shape("other", required=False)
-    if (reference := schema.get("$ref")) is not None:
-        if reference in following or not reference.startswith("#/"):
-            return Shape("other", required=False)
-        target: Any = root
-        for name in reference.split("/")[1:]:
-            target = target.get(name, {})
-        rest = {name: value for name, value in schema.items() if name != "$ref"}
-        return _shape(target | rest, root, following | {reference})
+class _Reader:
+    def __init__(self, root: JsonObject) -> None:
+        self._root = root
+        self._shapes_left = MAX_SHAPES
 
-    if alternatives := schema.get("anyOf") or schema.get("oneOf"):
-        others = [one for one in alternatives if one != {"type": "null"}]
-        if "properties" not in schema and "type" not in schema:
-            shape = _shape(others[0], root, following) if len(others) == 1 else Shape("other")
+    def shape(self, schema: Any, following: frozenset[str]) -> Shape:
+        self._shapes_left -= 1
+        if self._shapes_left < 0 or len(following) > _MAX_REFERENCES:
+            raise ValueError(f"its references unfold into over {MAX_SHAPES} values or too deeply")
+        if not isinstance(schema, dict):
+            return _UNKNOWN
+        if (reference := schema.get("$ref")) is not None:
+            target = None if reference in following else self._resolve(reference)
+            if not isinstance(target, dict):
+                return _UNKNOWN
+            return self.shape(_joined([target], schema, "$ref"), following | {reference})
+        parts = schema.get("allOf", ())
+        # Two references cannot be joined without losing one.
+        if (
+            parts
+            and all(isinstance(p, dict) for p in parts)
+            and sum("$ref" in p for p in parts) < 2
+        ):
+            return self.shape(_joined(parts, schema, "allOf"), following)
+
+        alternatives = schema.get("anyOf") or schema.get("oneOf")
+        if alternatives and "properties" not in schema and "type" not in schema:
+            others = [one for one in alternatives if not _is_null(one)]
+            shape = self.shape(others[0], following) if len(others) == 1 else Shape("other")
             is_required = shape.required and len(alternatives) == 1
             return replace(shape, required=is_required, default=schema.get("default"))
+        return self._typed(schema, following)
 
-    types = _types(schema)
-    kind = _kind(types - {"null"}, schema)
-    shape = Shape(kind, required=bool(types) and "null" not in types, default=schema.get("default"))
-    if kind == "array":
-        return replace(shape, items=_shape(schema.get("items"), root, following))
-    if kind == "object":
-        properties = {}
-        for name, inner in schema.get("properties", {}).items():
-            child = _shape(inner, root, following)
-            is_given = name in schema.get("required", ()) or child.default is not None
-            properties[name] = replace(child, required=child.required and is_given)
-        closed = bool(properties) and not _is_opened(schema)
-        return replace(shape, properties=properties, closed=closed)
-    return shape
+    def _typed(self, schema: JsonObject, following: frozenset[str]) -> Shape:
+        types = _types(schema)
+        kind = _kind(types - {"null"}, schema)
+        shape = Shape(kind, bool(types) and "null" not in types, schema.get("default"))
+        if kind == "array":
+            # In a tuple, `items` describes only what follows the listed positions.
+            items = None if "prefixItems" in schema else schema.get("items")
+            return replace(shape, items=self.shape(items, following))
+        if kind == "object":
+            properties = {}
+            for name, inner in schema.get("properties", {}).items():
+                child = self.shape(inner, following)
+                is_given = name in schema.get("required", ()) or child.default is not None
+                properties[name] = replace(child, required=child.required and is_given)
+            closed = bool(properties) and not _is_opened(schema)
+            return replace(shape, properties=properties, closed=closed)
+        return shape
+
+    def _resolve(self, reference: str) -> Any:
+        target: Any = self._root if reference.startswith("#/") else None
+        for step in unquote(reference).split("/")[1:]:
+            name = step.replace("~1", "/").replace("~0", "~")
+            target = target.get(name) if isinstance(target, dict) else None
+        return target
+
+
+def _joined(parts: list[JsonObject], schema: JsonObject, keyword: str) -> JsonObject:
+    """One schema for a value that must fit all of them."""
+    parts = [*parts, {name: value for name, value in schema.items() if name != keyword}]
+    joined = {name: value for part in parts for name, value in part.items()}
+    joined["required"] = [name for part in parts for name in part.get("required", ())]
+    if "properties" in joined:
+        joined["properties"] = {
+            n: p for part in parts for n, p in part.get("properties", {}).items()
+        }
+    return joined
+
+
+def _is_null(schema: Any) -> bool:
+    return isinstance(schema, dict) and schema.get("type") == "null"
 
 
 def _types(schema: JsonObject) -> set[str]:

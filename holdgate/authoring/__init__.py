@@ -1,0 +1,1 @@
+"""Writing a gate: starting one, checking it, and its JSON Schemas."""

@@ -1,0 +1,2 @@
+T-1: {team: support, customer: kim@customer.example}
+T-2: {team: payroll, customer: lee@acme.example}
