@@ -4,6 +4,7 @@ import gc
 import os
 import platform
 import resource
+import signal
 import sys
 import time
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ from holdgate.schemas.errors import HoldgateError
 
 _OUTSIDE_SETTINGS = ("HOLDGATE_", "TYPESAFE_", "LANGSMITH_", "LANGCHAIN_", "CTRLRUN_", "OTEL_")
 _OPEN_FILES = 16_384
+_QUIET_CORES = 0.25
 
 
 def _names(_context: click.Context, _option: click.Parameter, only: str | None) -> list[str]:
@@ -69,11 +71,14 @@ async def _measure(
         for name in names:
             click.echo(f"{time.perf_counter() - started:4.0f} s  {name}", err=True)
             gc.collect()
+            os.sync()  # Or one row would pay for writing back what the last one left.
             try:
                 results[name] = await ROWS[name].measure(rig)
             except* (BenchError, HoldgateError, TimeoutError) as errors:
                 failures.append(f"{name} failed: {errors.exceptions[0]!r}")
                 click.echo(failures[-1], err=True)
+            if (cores := results.get(name, {}).get("cores_used_by_others", 0)) > _QUIET_CORES:
+                rig.warnings.append(f"other programs were using {cores:.1f} cores")
             warnings += [f"{name}: {warning}" for warning in rig.warnings]
             rig.warnings.clear()
     return results, failures, warnings
@@ -90,6 +95,7 @@ def _prepare_process() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that its files are removed.
     # A pause in the load generator would be charged to what it measures.
     gc.disable()
 

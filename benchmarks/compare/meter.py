@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,10 @@ Figures = dict[str, Any]
 
 class BenchError(Exception):
     """A row did not do the work that it is meant to measure."""
+
+
+class NothingCountedError(BenchError):
+    """No action ended in the measured window."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class _Reading:
     at: float
     done: int
     cpu_s: dict[str, float]
+    machine_cpu_s: float
 
 
 class Meter:
@@ -42,22 +48,24 @@ class Meter:
         """`is_last` ends the window early, for when the prepared work has run out."""
         if len(self._readings) < 2 and (is_last or time.perf_counter() >= self._due):
             cpu_s = {name: sum(p.cpu_times()[:2]) for name, p in self._processes.items()}
-            self._readings.append(_Reading(time.perf_counter(), done, cpu_s))
+            machine_cpu_s = sum(psutil.cpu_times()[:3])  # User, nice and system.
+            self._readings.append(_Reading(time.perf_counter(), done, cpu_s, machine_cpu_s))
             self._due = time.perf_counter() + self._window.measure_s
         return len(self._readings) < 2 and not is_last
 
     def figures(self) -> Figures:
         if len(self._readings) < 2 or self._readings[0].done == self._readings[1].done:
-            raise BenchError("nothing was counted in the measured window")
+            raise NothingCountedError("nothing was counted in the measured window")
         first, last = self._readings
-        done = last.done - first.done
+        done, seconds = last.done - first.done, last.at - first.at
+        cpu_s = {name: spent - first.cpu_s[name] for name, spent in last.cpu_s.items()}
+        other_cpu_s = last.machine_cpu_s - first.machine_cpu_s - sum(cpu_s.values())
         return {
-            "per_s": done / (last.at - first.at),
+            "per_s": done / seconds,
             "counted": done,
-            "cpu_ms": {
-                name: 1000 * (spent - first.cpu_s[name]) / done
-                for name, spent in last.cpu_s.items()
-            },
+            "cpu_ms": {name: 1000 * spent / done for name, spent in cpu_s.items()},
+            "cores_used": sum(cpu_s.values()) / seconds,
+            "cores_used_by_others": max(0.0, other_cpu_s / seconds),
             "memory_mb": {name: p.memory_info().rss / 1e6 for name, p in self._processes.items()},
         }
 
@@ -72,7 +80,10 @@ async def at_its_best(
     """Tries each of a peer's settings briefly, then measures the fastest afresh."""
     if len(candidates) == 1:
         return await measure(candidates[0], window) | {"settings": candidates[0]}
-    rates = [(await measure(settings, trial))["per_s"] for settings in candidates]
+    rates = [0.0] * len(candidates)
+    for number, settings in enumerate(candidates):
+        with suppress(NothingCountedError):
+            rates[number] = (await measure(settings, trial))["per_s"]
     best = candidates[rates.index(max(rates))]
     trials = [s | {"per_s": round(rate)} for s, rate in zip(candidates, rates, strict=True)]
     return await measure(best, window) | {"settings": best, "trials": trials}

@@ -21,7 +21,7 @@ class Plan:
 
 FULL = Plan(
     window=Window(settle_s=3, measure_s=10),
-    trial=Window(settle_s=1, measure_s=2),
+    trial=Window(settle_s=2, measure_s=3),
     prepared=120_000,
     delay_samples=2000,
     warm_actions=40_000,
@@ -30,7 +30,7 @@ FULL = Plan(
 )
 QUICK = Plan(
     window=Window(settle_s=2, measure_s=4),
-    trial=Window(settle_s=0.7, measure_s=1),
+    trial=Window(settle_s=1, measure_s=1.5),
     prepared=50_000,
     delay_samples=500,
     warm_actions=12_000,

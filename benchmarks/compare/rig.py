@@ -62,9 +62,7 @@ class Rig:
     def new_settings(self) -> Settings:
         """The defaults, with topics and a state folder that nothing has used."""
         state = self.new_folder("stack")
-        return Settings(
-            state=state, keys=_keys(self.folder), kafka=self.kafka, prefix=state.name.strip("_")
-        )
+        return Settings(state=state, keys=_keys(self.folder), kafka=self.kafka, prefix=state.name)
 
     def write_gate(self, *, verdict: bool, policy_copies: int = 1) -> Path:
         gate = self.new_folder("gate")

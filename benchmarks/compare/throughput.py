@@ -38,7 +38,7 @@ async def measure(
 ) -> Saturated:
     """With a verdict, denied actions are load but do not count: they never reach Jev."""
     if large:
-        proposals = rig.proposals(rig.plan.prepared // 3, sentences=_TENFOLD_SENTENCES)
+        proposals = rig.proposals(rig.plan.prepared // 4, sentences=_TENFOLD_SENTENCES)
     else:
         proposals = rig.proposals(rig.plan.prepared)
     counted: Sequence[bytes] = (b"allowed", b"pending_review") if verdict else DECIDED

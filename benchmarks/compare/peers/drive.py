@@ -47,7 +47,7 @@ async def library(rig: Rig, *, candidates: Sequence[Figures]) -> Figures:
         "candidates": candidates,
         "trial": asdict(rig.plan.trial),
         "window": asdict(rig.plan.window),
-        "prepared": rig.plan.prepared // 3,
+        "prepared": rig.plan.prepared // 2,
         "bystanders": {"stand-in": rig.jev_pid},
         "folder": folder,
         "figures": folder / "figures.json",
