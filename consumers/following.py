@@ -4,11 +4,13 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import KafkaError
 
+from holdgate.connectors.kafka.clients import reconnecting
 from holdgate.connectors.kafka.feed import Feed, Reader
 from holdgate.connectors.kafka.sole_reader import take_turns
 from holdgate.connectors.runtime import Runtime, until_first
@@ -19,7 +21,6 @@ from holdgate.schemas.topics import Topic
 log = logging.getLogger(__name__)
 
 _GATE_POLL_S = 0.5
-_RECONNECT_PAUSE_S = 1.0
 _REPAIR_PAUSE_S = 60.0
 
 Entry = TypeVar("Entry", bound=Hashable)
@@ -28,6 +29,17 @@ Event = TypeVar("Event")
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+async def finishing(step: Coroutine[Any, Any, None], *, grace_s: float) -> None:
+    """Runs `step`, and gives it a moment to finish if a stop or a rebalance cancels the caller."""
+    task = asyncio.create_task(step)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(TimeoutError, KafkaError, UnreachableError):
+            await asyncio.wait_for(task, grace_s)
+        raise
 
 
 async def serve_each(
@@ -81,9 +93,4 @@ async def follow(
         await feed.resume(wanted_since_ms)
         await work(feed)
 
-    while True:
-        try:
-            await take_turns(runtime.settings, topic, group, resume)
-        except (KafkaError, UnreachableError, TimeoutError) as error:
-            log.warning("reconnecting to Kafka", extra={"group": group, "error": repr(error)})
-            await asyncio.sleep(_RECONNECT_PAUSE_S)
+    await reconnecting(lambda: take_turns(runtime.settings, topic, group, resume))

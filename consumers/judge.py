@@ -13,7 +13,7 @@ from holdgate.connectors.judges import JudgeModel, open_judge
 from holdgate.connectors.kafka.feed import Feed, Item
 from holdgate.connectors.kafka.publisher import Publisher
 from holdgate.connectors.runtime import Runtime
-from holdgate.consumers.following import follow, now_ms, serve_each
+from holdgate.consumers.following import finishing, follow, now_ms, serve_each
 from holdgate.rules.second_opinion import Referral, Spend, observations, refer
 from holdgate.schemas.base import DAY_MS
 from holdgate.schemas.decisions import Decision
@@ -22,6 +22,7 @@ from holdgate.schemas.topics import Topic
 
 log = logging.getLogger(__name__)
 
+_GRACE_S = 5.0
 CONCURRENT_CALLS = 8
 OLDEST_MS = DAY_MS
 """An older backlog would use up today's allowance on verdicts that nobody is waiting for."""
@@ -71,12 +72,14 @@ class _Sitting:
             if not self._waiting:
                 self._waiting += await self._feed.poll()
             self._spend = self._spend.as_of(now_ms())
-            calls, reserved_usd = self._next_calls()
-            await self._commit(self._spend.plus(reserved_usd))
-            if calls:
-                costs_usd = await asyncio.gather(*map(self._ask, calls))
-                self._spend = self._spend.plus(sum(costs_usd))
-                await self._commit(self._spend)
+            await finishing(self._round(), grace_s=_GRACE_S)
+
+    async def _round(self) -> None:
+        calls, reserved_usd = self._next_calls()
+        await self._commit(self._spend.plus(reserved_usd))
+        costs_usd = await asyncio.gather(*map(self._ask, calls))
+        self._spend = self._spend.plus(sum(costs_usd))
+        await self._commit(self._spend)
 
     def _next_calls(self) -> tuple[list[Item[Referral]], float]:
         calls: list[Item[Referral]] = []

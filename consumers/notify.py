@@ -12,13 +12,15 @@ from holdgate.connectors.http import open_transport
 from holdgate.connectors.kafka.feed import Feed
 from holdgate.connectors.runtime import Runtime
 from holdgate.connectors.webhooks import Receiver
-from holdgate.consumers.following import follow, now_ms, serve_each
+from holdgate.consumers.following import finishing, follow, now_ms, serve_each
 from holdgate.rules.announcements import slack_body
 from holdgate.rules.outbox import Outbox, Pace
 from holdgate.schemas.canonical import fingerprint
 from holdgate.schemas.decisions import ForReviewers
 from holdgate.schemas.gate import Webhook
 from holdgate.schemas.topics import Topic
+
+_GRACE_S = 1.0
 
 
 async def run(runtime: Runtime) -> None:
@@ -43,13 +45,17 @@ async def _announce(
     runtime: Runtime, webhook: Webhook, receiver: Receiver, feed: Feed[ForReviewers]
 ) -> None:
     outbox = Outbox(webhook, Pace.model_validate(feed.note))
-    while True:
-        for item in await feed.poll():
-            outbox.add(runtime.gate(), item.event, now_ms())
-        if feed.is_behind:
-            continue  # A backlog is told as one, less whatever has been settled since.
+
+    async def send_what_is_due() -> None:
         for announcements in outbox.take_due(now_ms()):
             body = slack_body(runtime.gate().config.name, announcements)
             await receiver.deliver("msg_" + fingerprint(body["events"]), orjson.dumps(body))
         if outbox.is_empty:
             await feed.commit(outbox.pace.model_dump())
+
+    while True:
+        for item in await feed.poll():
+            outbox.add(runtime.gate(), item.event, now_ms())
+        # A backlog is told as one, less whatever has been settled since.
+        if not feed.is_behind:
+            await finishing(send_what_is_due(), grace_s=_GRACE_S)

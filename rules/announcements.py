@@ -10,6 +10,7 @@ from pydantic import Field
 
 from holdgate.rules.gate import Gate
 from holdgate.rules.summaries import summary
+from holdgate.rules.visible import visible_line
 from holdgate.schemas.base import Frozen, JsonObject
 from holdgate.schemas.decisions import Alert, Decision, ForReviewers
 from holdgate.schemas.gate import Webhook
@@ -169,8 +170,7 @@ def _inert(text: str) -> str:
     """One short line with no mention or link, even for a receiver that looks for them."""
     if len(text) > _MAX_VALUE_LENGTH:
         text = text[:_MAX_VALUE_LENGTH] + "…"
-    text = "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
-    text = text.replace("<", "⟨").replace(">", "⟩").replace("://", "[://]")
+    text = visible_line(text).replace("<", "⟨").replace(">", "⟩").replace("://", "[://]")
     text = re.sub(r"(?<![^\W_])@", "[@]", text)
     return re.sub(r"(?<=\w)\.(?=[^\W\d_]{2})", "[.]", text)
 

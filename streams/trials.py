@@ -8,7 +8,7 @@ from holdgate.connectors.yaml_files import fit, line_of, parse_yaml, read_text
 from holdgate.rules.evaluation import Trial
 from holdgate.rules.facts import fact_from
 from holdgate.rules.gate import Gate
-from holdgate.rules.gate_checks import suggestion
+from holdgate.rules.remedies import suggestion
 from holdgate.rules.second_opinion import labels_of
 from holdgate.schemas.actions import Action, Key
 from holdgate.schemas.base import JsonObject
@@ -61,15 +61,15 @@ async def read_trials(folder: Path, gate: Gate, model: Model) -> tuple[Limits, l
 
 
 def _action(gate: Gate, file: EvalFile, case: LabelledCase) -> Action:
-    tool, user = case.tool or file.tool, case.user or file.user
-    if not tool or not user:
-        raise _UnfitCaseError("give a tool and a user, in the case or at the top of the file")
+    tool, who = case.tool or file.tool, case.who or file.who
+    if not tool or not who:
+        raise _UnfitCaseError("give `tool` and `who`, in the case or at the top of the file")
     if tool not in gate.tools:
         raise _UnfitCaseError(f"unknown tool `{tool}`; {suggestion(tool, gate.tools)}")
     tenants = gate.config.tenants
     tenant = case.tenant or file.tenant or ("any" if tenants == "any" else tenants[0])
     return Action(
-        key=Key(tenant=tenant, principal=user, id="eval"),
+        key=Key(tenant=tenant, principal=who, id="eval"),
         position="eval",
         request=case.request,
         tool=tool,

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Generic, TypeVar
@@ -13,9 +14,10 @@ from aiokafka.structs import OffsetAndMetadata
 from pydantic import ValidationError
 
 from holdgate.connectors import metrics
-from holdgate.connectors.kafka.clients import REQUEST_TIMEOUT_S
+from holdgate.connectors.kafka.clients import REQUEST_TIMEOUT_S, poll
 from holdgate.schemas.base import MINUTE_MS, Frozen, JsonObject
 from holdgate.schemas.envelope import StageSecret
+from holdgate.schemas.errors import UnreachableError
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +85,7 @@ class Feed(Generic[Event]):
     async def resume(self, wanted_since_ms: int) -> None:
         """From the last commit, or in a new group from just before `wanted_since_ms`."""
         sources = sorted(self._consumer.assignment())
-        async with asyncio.timeout(REQUEST_TIMEOUT_S):
+        async with _in_time():
             # The consumer's public call leaves the metadata out.
             committed = await self._consumer._coordinator.fetch_committed_offsets(sources)
             for source in sources:
@@ -103,7 +105,7 @@ class Feed(Generic[Event]):
     async def poll(self) -> list[Item[Event]]:
         """Whatever comes within half a second."""
         await asyncio.sleep(0)  # Buffered records come without a pause, and others share the loop.
-        batches = await self._consumer.getmany(timeout_ms=_POLL_MS, max_records=_MAX_RECORDS)
+        batches = await poll(self._consumer, wait_ms=_POLL_MS, max_records=_MAX_RECORDS)
         self.is_behind = sum(map(len, batches.values())) == _MAX_RECORDS
         items = (self._take(source, r) for source, records in batches.items() for r in records)
         return [item for item in items if item]
@@ -119,7 +121,8 @@ class Feed(Generic[Event]):
             for source, (offset, appended_ms) in places.items()
         }
         if offsets != self._committed:
-            await self._consumer.commit(offsets)
+            async with _in_time():
+                await self._consumer.commit(offsets)
             self._committed, self.note = offsets, note
 
     async def _offset_at(self, source: TopicPartition, at_ms: int) -> int:
@@ -132,7 +135,9 @@ class Feed(Generic[Event]):
         is_new = record.offset >= place.offset
         if is_new:
             place.offset, place.appended_ms = record.offset + 1, record.timestamp
-        if not self._secret().is_genuine(*source, record.value, record.headers):
+        if not self._secret().is_genuine(
+            source.topic, source.partition, record.value, record.headers
+        ):
             metrics.FORGED.labels(source.topic).inc(is_new)
             return None
         try:
@@ -143,3 +148,13 @@ class Feed(Generic[Event]):
         if found is None or place.is_repeat(record, found[1]) or not is_new:
             return None
         return Item(found[0], source, record.offset, record.timestamp)
+
+
+@asynccontextmanager
+async def _in_time() -> AsyncIterator[None]:
+    """aiokafka would wait for ever on a broker that has been replaced."""
+    try:
+        async with asyncio.timeout(3 * REQUEST_TIMEOUT_S):
+            yield
+    except TimeoutError:
+        raise UnreachableError("Kafka did not answer about offsets") from None

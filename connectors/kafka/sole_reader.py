@@ -1,8 +1,8 @@
 """A consumer group in which one member reads every partition and the others stand by."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
@@ -10,13 +10,12 @@ from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssigno
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
-from holdgate.connectors.kafka.clients import new_consumer, running
-from holdgate.connectors.runtime import until_first
+from holdgate.connectors.kafka.clients import new_consumer, poll, running
 from holdgate.schemas.base import HOUR_MS
 from holdgate.schemas.settings import Settings
 from holdgate.schemas.topics import Topic
 
-log = logging.getLogger(__name__)
+_STANDBY_POLL_MS = 200
 
 
 class _AllToOne(RoundRobinPartitionAssignor):  # type: ignore[misc]
@@ -32,16 +31,21 @@ class _AllToOne(RoundRobinPartitionAssignor):  # type: ignore[misc]
 
 class _Turns(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self) -> None:
-        self.over: asyncio.Event | None = None
-        """Set when this member's turn ends. None while it has no turn."""
+        self.is_ours = False
+        self.working: asyncio.Future[None] | None = None
 
-    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
-        if self.over:
-            self.over.set()
-        self.over = None
+    async def end(self) -> None:
+        """A rebalance waits for this, so the work can still commit as it winds up."""
+        self.is_ours = False
+        if self.working:
+            self.working.cancel()
+            await asyncio.wait([self.working])
+
+    async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        await self.end()
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        self.over = asyncio.Event() if assigned else None
+        self.is_ours = bool(assigned)
 
 
 async def take_turns(
@@ -61,13 +65,15 @@ async def take_turns(
     turns = _Turns()
     consumer.subscribe([settings.topic(topic)], listener=turns)
     async with running(consumer):
-        while True:
-            if turns.over is None:
+        try:
+            while True:
+                if turns.is_ours:
+                    turns.working = asyncio.ensure_future(work(consumer))
+                    await asyncio.wait([turns.working])
+                    # Either error means that a rebalance overtook the work.
+                    with suppress(asyncio.CancelledError, CommitFailedError, IllegalStateError):
+                        turns.working.result()
                 # A member that never polls is put out of its group.
-                await until_first(consumer.getmany(timeout_ms=1000), asyncio.sleep(0.2))
-                continue
-            try:
-                await until_first(turns.over.wait(), work(consumer))
-            except (CommitFailedError, IllegalStateError):
-                log.info("overtaken by a rebalance", extra={"group": group})
-                await asyncio.sleep(0.2)
+                await poll(consumer, wait_ms=_STANDBY_POLL_MS)
+        finally:
+            await turns.end()

@@ -1,0 +1,1 @@
+"""A gate in front of an expensive panel of models: `python -m examples.council --help`."""
