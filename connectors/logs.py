@@ -28,3 +28,4 @@ def configure(level: str) -> None:
     # Libraries stay at `warning` whatever the level: below it they print whole records.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("holdgate").setLevel(level.upper())
+    logging.getLogger("holdgate.streams.faust_app").setLevel(logging.WARNING)  # Faust's chatter.

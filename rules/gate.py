@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from holdgate.rules import gate_checks, policy_files
 from holdgate.rules.arguments import Arguments
 from holdgate.rules.cedar_schema import cedar_schema
-from holdgate.rules.gate_checks import Location
 from holdgate.rules.policy import ToolPolicy
 from holdgate.rules.prompt import in_jev_form
+from holdgate.rules.remedies import Location
 from holdgate.rules.thresholds import UNCERTAIN_SUFFIX
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.canonical import fingerprint

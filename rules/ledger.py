@@ -72,7 +72,7 @@ class Ledger:
             if size > _PAGE_BYTES:
                 chunks.append({})
                 size = 0
-            chunks[-1][name] = row
+            chunks[-1][name] = row[:] if row else None
             size += len(name) + (len(row.body) if row else 0)
         return [
             Page.model_construct(format=1, number=number, head=head, rows=rows)

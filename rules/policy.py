@@ -1,14 +1,13 @@
 """What facts and Cedar say about a call."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
 
 import cedarpy
 import orjson
 
 from holdgate.rules import cedar_inputs, cedar_schema
 from holdgate.rules.policy_files import Policy
+from holdgate.rules.selectors import strings_in
 from holdgate.rules.shapes import Shape
 from holdgate.schemas.actions import Key
 from holdgate.schemas.base import JsonObject
@@ -60,18 +59,6 @@ def _policy_set(policies: dict[str, Policy]) -> cedarpy.PolicySet:
     return cedarpy.PolicySet.from_json_str(orjson.dumps(document).decode())
 
 
-class _Question(NamedTuple):
-    """All that Cedar's answer depends on, beside the policies."""
-
-    principal: str
-    resources: tuple[tuple[str, str], ...]
-    context: bytes
-    entities: bytes
-
-
-_MAX_CACHED_BYTES = 4096
-
-
 class ToolPolicy:
     """Cedar is asked once for each resource that a call names, or once if it names none."""
 
@@ -85,12 +72,12 @@ class ToolPolicy:
         self._policies = Policies(policies)
         self._context = cedar_inputs.ContextBuilder(tool, shape, paths)
         self._action = {"type": "Action", "id": name}
-        self._action_entity = {
-            "uid": self._action,
-            "attrs": {},
-            "parents": [{"type": "Action", "id": group}],
-        }
-        self._ask_cached = lru_cache(maxsize=1024)(self._ask)
+        # Cedar spends longer parsing than deciding, so it gets nothing that no policy names.
+        self._named = {text for policy in policies for _, text in strings_in(policy.tree)}
+        self._takes_whole_context = ("context",) in paths
+        action = {"uid": self._action, "attrs": {}, "parents": [{"type": "Action", "id": group}]}
+        self._action_entities = [orjson.dumps(action)] if group in self._named else []
+        self._entities: dict[tuple[str, str], tuple[Fact, bytes]] = {}
 
     @property
     def arguments_read(self) -> set[str]:
@@ -111,32 +98,33 @@ class ToolPolicy:
         if obstacle := _obstacle(facts, principal, resources):
             return obstacle
 
-        entities = [
-            cedar_inputs.entity(facts[name], config.sources[name[0]])
-            for name in dict.fromkeys((principal, *resources))
-        ]
-        question = _Question(
-            key.principal,
-            resources,
-            orjson.dumps(self._context.context(key.tenant, evidence)),
-            orjson.dumps([*entities, self._action_entity]),
-        )
-        is_small = len(question.context) + len(question.entities) <= _MAX_CACHED_BYTES
-        return self._ask_cached(question) if is_small else self._ask(question)
-
-    def _ask(self, question: _Question) -> Ruling:
-        resources = [cedar_inputs.uid(*resource) for resource in question.resources]
+        context = self._context.context(key.tenant, evidence)
+        if not self._takes_whole_context:
+            context = {name: value for name, value in context.items() if name in self._named}
         request = {
-            "principal": cedar_inputs.uid(self._config.principal, question.principal),
+            "principal": cedar_inputs.uid(*principal),
             "action": self._action,
-            "context": question.context.decode(),
+            "context": orjson.dumps(context).decode(),
         }
-        requests = [
-            request | {"resource": resource}
-            for resource in resources or [{"type": cedar_schema.TOOL, "id": self._name}]
-        ]
-        entities = cedarpy.Entities.from_json_str(question.entities.decode())
-        return self._policies.evaluate(requests, entities)
+        requests = [request | {"resource": cedar_inputs.uid(*resource)} for resource in resources]
+        if not requests:
+            requests = [request | {"resource": {"type": cedar_schema.TOOL, "id": self._name}}]
+        entities = [self._entity(facts[name]) for name in {principal, *resources}]
+        as_json = b"[%s]" % b",".join(entities + self._action_entities)
+        return self._policies.evaluate(requests, cedarpy.Entities.from_json_str(as_json.decode()))
+
+    def _entity(self, fact: Fact) -> bytes:
+        name = (fact.source, fact.id)
+        if (known := self._entities.get(name)) and known[0] is fact:
+            return known[1]
+        entity = cedar_inputs.entity(fact, self._config.sources[fact.source])
+        entity["attrs"] = {a: value for a, value in entity["attrs"].items() if a in self._named}
+        entity["parents"] = [group for group in entity["parents"] if group["id"] in self._named]
+        as_json = orjson.dumps(entity)
+        # A file's facts stay the same objects until the file changes. Others never come again.
+        if self._config.sources[fact.source].file:
+            self._entities[name] = (fact, as_json)
+        return as_json
 
 
 def _obstacle(

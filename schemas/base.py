@@ -3,6 +3,7 @@
 import re
 from typing import Annotated, Any
 
+import orjson
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 JsonObject = dict[str, Any]
@@ -14,7 +15,8 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def to_bytes(self) -> bytes:
-        return self.__pydantic_serializer__.to_json(self)
+        # Several times quicker than pydantic's own. Messages hold nothing but JSON types.
+        return orjson.dumps(self, default=vars)
 
 
 class Strict(Frozen):

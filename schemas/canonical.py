@@ -13,7 +13,22 @@ from holdgate.schemas.base import JsonObject
 
 def canonical(value: Any) -> bytes:
     """RFC 8785, which an executor in any language can reproduce."""
+    if _is_plain(value):
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     return rfc8785.dumps(value)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether orjson, ten times quicker, is sure to write the same bytes.
+
+    It differs in how it orders keys beyond ASCII, and in how it writes floats.
+    """
+    kind = type(value)
+    if kind is dict:
+        return "".join(value).isascii() and all(map(_is_plain, value.values()))
+    if kind is list:
+        return all(map(_is_plain, value))
+    return kind is str or kind is bool or value is None or (kind is int and abs(value) < 2**53)
 
 
 def digest_of(key: Key, tool: str, arguments: JsonObject, resources: Iterable[Resource]) -> str:

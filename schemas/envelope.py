@@ -1,16 +1,18 @@
 """The secret that the stages share: a MAC on what they send, a seal on what they lend out."""
 
 import hmac
+import os
+from binascii import a2b_base64, b2a_base64
 from collections.abc import Mapping, Sequence
 
-from nacl.exceptions import CryptoError
-from nacl.secret import Aead
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCMSIV
 
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.evidence import Sealed
-from holdgate.schemas.jws import b64decode, b64encode
 
 MAC_HEADER = "holdgate-mac-1"
+_NONCE_BYTES = 12
 
 Headers = Sequence[tuple[str, bytes]]
 
@@ -33,7 +35,10 @@ class StageSecret:
         self.key_ids = tuple(keys)
         self._current = current
         self._mac_keys = {kid: hmac.digest(key, b"mac", "sha256") for kid, key in keys.items()}
-        self._boxes = {kid: Aead(hmac.digest(key, b"seal", "sha256")) for kid, key in keys.items()}
+        # SIV, because one key meets more random nonces than plain GCM is safe for.
+        self._ciphers = {
+            k: AESGCMSIV(hmac.digest(key, b"seal", "sha256")) for k, key in keys.items()
+        }
 
     def stamp(self, topic: str, partition: int, value: bytes) -> list[tuple[str, bytes]]:
         """Headers for a record. Its origin time is in `value`, and so under the MAC too."""
@@ -53,12 +58,15 @@ class StageSecret:
         return f"{key_id} {mac.hex()}".encode()
 
     def seal(self, contents: Sealed) -> str:
-        box = self._boxes[self._current]
-        return f"{self._current} {b64encode(box.encrypt(contents.to_bytes()))}"
+        nonce = os.urandom(_NONCE_BYTES)
+        encrypted = self._ciphers[self._current].encrypt(nonce, contents.to_bytes(), None)
+        return f"{self._current} {b2a_base64(nonce + encrypted, newline=False).decode()}"
 
     def unseal(self, sealed: str) -> Sealed:
-        key_id, _, encrypted = sealed.partition(" ")
+        key_id, _, encoded = sealed.partition(" ")
         try:
-            return Sealed.model_validate_json(self._boxes[key_id].decrypt(b64decode(encrypted)))
-        except (KeyError, ValueError, TypeError, CryptoError) as error:
+            raw = a2b_base64(encoded)
+            contents = self._ciphers[key_id].decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], None)
+            return Sealed.model_validate_json(contents)
+        except (KeyError, ValueError, InvalidTag) as error:
             raise RefusedError("bad_seal", "the sealed action is damaged or forged") from error

@@ -16,6 +16,9 @@ from faust.types import TP, Message
 from holdgate.connectors.kafka.clients import new_consumer, new_producer
 from holdgate.schemas.settings import Settings
 
+_POLL_S = 0.2
+"""Also how long a partition that was paused for a full buffer may wait to be read again."""
+
 
 class App(faust.App):
     def __init__(self, settings: Settings, stage: str) -> None:
@@ -32,6 +35,12 @@ class App(faust.App):
             stream_buffer_maxsize=4096,
             broker_commit_interval=1.0,
         )
+
+    def on_init_dependencies(self) -> Any:
+        services = super().on_init_dependencies()
+        # Its statistics are served nowhere, and keeping them costs as much as a policy check.
+        self.sensors.remove(self.monitor)
+        return services
 
     def _new_transport(self) -> "_Transport":
         return _Transport(self.conf.broker_consumer, self)
@@ -84,8 +93,13 @@ class _Consumer(driver.Consumer):
             offset = in_progress.popleft().offset + 1
         return offset
 
-    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
-        """The rule above needs no record of the offsets that transaction markers take."""
+    async def _drain_messages(self, fetcher: Any) -> None:
+        # Faust's own loop starts three tasks for each message, and tracks the gaps that
+        # transaction markers leave, which the rule above has no need of.
+        while not (self.should_stop or fetcher.should_stop):
+            async for _, message in self.getmany(timeout=_POLL_S):
+                await self.callback(message)
+            await asyncio.sleep(0)
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         self.in_progress.clear()

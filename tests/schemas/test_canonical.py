@@ -2,6 +2,9 @@ import json
 import struct
 
 import pytest
+import rfc8785
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from holdgate.schemas.actions import Key, Resource
 from holdgate.schemas.canonical import canonical, digest_of
@@ -43,3 +46,16 @@ CALL = {
 )
 def test_the_digest_binds_every_part_of_the_call(change):
     assert digest_of(**CALL | change) != digest_of(**CALL)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**53) + 1, 2**53 - 1) | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=3), inner),
+    max_leaves=10,
+)
+
+
+@given(JSON)
+@example({"a": "".join(map(chr, range(0x100))) + "\u2028\U0001f600", "B": [], "": {}, "\x7f": 0})
+def test_the_quick_path_writes_the_same_bytes(value):
+    assert canonical(value) == rfc8785.dumps(value)
