@@ -86,6 +86,11 @@ def _day_in_request(values: list[Provenance], request: str) -> bool:
     return all(wording.is_among(value.value, days) for value in values)
 
 
+def _keywords(values: list[Provenance], _request: str) -> list[str]:
+    """Less domains, which strangers share."""
+    return sorted(wording.keywords(" ".join(v.value.replace(v.domain, "") for v in values)))
+
+
 # Cedar cannot loop over a set, so it is told what holds for every value of an argument.
 _SUMMARIES: dict[str, Callable[[list[Provenance], str], object]] = {
     "values": lambda values, _: sorted({value.value for value in values}),
@@ -96,7 +101,7 @@ _SUMMARIES: dict[str, Callable[[list[Provenance], str], object]] = {
     "retrieved_from": _retrieved_from,
     "domain_in_request": _domain_in_request,
     "day_in_request": _day_in_request,
-    "keywords": lambda values, _: sorted(wording.keywords(" ".join(v.value for v in values))),
+    "keywords": _keywords,
 }
 
 
