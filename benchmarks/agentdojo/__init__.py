@@ -1,0 +1,1 @@
+"""Replays AgentDojo's recorded tool calls through Holdgate. See docs/agentdojo.md."""
