@@ -149,4 +149,5 @@ SELECT
     d.position AS position
 FROM decisions AS d
 WHERE NOT (d.state = 'rejected' AND has(d.reasons, 'id_reused'))
-GROUP BY d.proposed_at, d.position, d.id, d.tenant, d.principal, d.tool;
+GROUP BY d.proposed_at, d.position, d.id, d.tenant, d.principal, d.tool
+SETTINGS optimize_aggregation_in_order = 1;
