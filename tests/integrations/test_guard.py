@@ -221,7 +221,8 @@ async def test_padding_cannot_push_retrieved_text_out_of_the_models_sight(office
         assert read("still allowed")
         held = await asyncio.to_thread(held_by, post, unique())
 
-    assert held.status.reasons == ("retrieved_omitted",)
+    assert held.status.reasons == ("verdict_unavailable",)
+    assert office.jev.requests == []
 
 
 async def test_much_material_that_the_model_is_not_shown_holds_nothing(office, guard):

@@ -1,0 +1,1 @@
+alice: {active: true}
