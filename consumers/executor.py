@@ -12,11 +12,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 from pydantic import ValidationError
 
-from holdgate.connectors.kafka.clients import new_consumer, next_records, running
+from holdgate.connectors.kafka.clients import new_consumer, poll, reconnecting, running
 from holdgate.connectors.kafka.pipeline import Pipeline
 from holdgate.connectors.keys import EXECUTOR_PREFIX, GRANT, Keys
 from holdgate.consumers import execution
@@ -35,7 +35,8 @@ log = logging.getLogger(__name__)
 _MAX_WAITING = 20_000
 _COMMIT_EVERY_S = 1.0
 _DRAIN_S = 30
-_CLOCK_SKEW_S = 60
+_CLOCK_DOUBT_MS = 5000
+_INQUIRIES_AT_ONCE = 64
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Runner = Callable[[Call], Awaitable[Any]]
@@ -120,15 +121,23 @@ class Executor:
         settings = self._settings
         # Workers with different tools must each see every record, so they get different groups.
         group = settings.group(f"executor.{self.name}.{fingerprint(sorted(self._tools))[:8]}")
-        async with (
-            Pipeline(settings) as pipeline,
-            running(new_consumer(settings, group=group)) as consumer,
-        ):
-            consumer.subscribe([settings.topic(Topic.ALLOWED)])
-            worker = _Worker(self.name, self._tools, pipeline, stopping or asyncio.Event())
-            if ready:
-                ready.set()
-            await worker.consume(consumer)
+        stopping = stopping or asyncio.Event()
+        async with Pipeline(settings) as pipeline:
+            worker = _Worker(self.name, self._tools, pipeline, stopping)
+
+            async def consume() -> None:
+                async with running(new_consumer(settings, group=group)) as consumer:
+                    consumer.subscribe([settings.topic(Topic.ALLOWED)])
+                    if ready:
+                        ready.set()
+                    await worker.consume(consumer)
+
+            # Calls under way outlast a consumer, so that their outcomes are still reported.
+            try:
+                await reconnecting(consume, stopping)
+                await worker.drain()
+            finally:
+                worker.cancel()
 
 
 class _Worker:
@@ -146,30 +155,32 @@ class _Worker:
         self._running: set[asyncio.Task[Any] | None] = set()
         self._read: dict[TopicPartition, deque[tuple[int, asyncio.Task[None] | None]]]
         self._read = defaultdict(deque)
+        self._inquiries = asyncio.Semaphore(_INQUIRIES_AT_ONCE)
+        self._setting_the_clock = asyncio.Lock()
 
     async def consume(self, consumer: AIOKafkaConsumer) -> None:
         committed_at = time.monotonic()
-        try:
-            while not self._stopping.is_set():
-                is_full = len(self._tasks) > _MAX_WAITING
-                (consumer.pause if is_full else consumer.resume)(*consumer.assignment())
-                for record in await next_records(consumer, wait_ms=100):
-                    tp = TopicPartition(record.topic, record.partition)
-                    self._read[tp].append((record.offset, self._start(record.value)))
-                if time.monotonic() > committed_at + _COMMIT_EVERY_S:
-                    committed_at = time.monotonic()
-                    await self._commit(consumer)
-            await self._drain()
-            await self._commit(consumer)
-        finally:
-            for task in self._tasks:
-                task.cancel()
+        while not self._stopping.is_set():
+            is_full = len(self._tasks) > _MAX_WAITING
+            (consumer.pause if is_full else consumer.resume)(*consumer.assignment())
+            for tp, records in (await poll(consumer, wait_ms=100)).items():
+                self._read[tp].extend((record.offset, self._start(record)) for record in records)
+            if time.monotonic() > committed_at + _COMMIT_EVERY_S:
+                committed_at = time.monotonic()
+                await self._commit(consumer)
+        await self.drain()
+        await self._commit(consumer)
 
-    async def _drain(self) -> None:
+    async def drain(self) -> None:
         for task in self._tasks - self._running:
             task.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=_DRAIN_S)
+        self.cancel()
+
+    def cancel(self) -> None:
+        for task in self._tasks:
+            task.cancel()
 
     async def _commit(self, consumer: AIOKafkaConsumer) -> None:
         """Up to the oldest unfinished action, so that a successor reads that one again."""
@@ -178,14 +189,16 @@ class _Worker:
             if tp not in consumer.assignment():
                 read.clear()
             while read and ((task := read[0][1]) is None or (task.done() and not task.cancelled())):
+                if task:
+                    task.result()  # An action that could not be handled must not be passed over.
                 offsets[tp] = read.popleft()[0] + 1
         if offsets:
             with suppress(KafkaError, TimeoutError):
                 await asyncio.wait_for(consumer.commit(offsets), _COMMIT_EVERY_S)
 
-    def _start(self, value: bytes | None) -> asyncio.Task[None] | None:
+    def _start(self, record: ConsumerRecord) -> asyncio.Task[None] | None:
         try:
-            allowed = Allowed.model_validate_json(value or b"")
+            allowed = Allowed.model_validate_json(record.value or b"")
             if allowed.tool not in self._tools:
                 return None
             prefix = self._pipeline.settings.prefix
@@ -194,24 +207,37 @@ class _Worker:
             cause = error.code if isinstance(error, RefusedError) else "unreadable"
             log.warning("allowed event dropped", extra={"cause": cause})
             return None
-        task = asyncio.create_task(self._handle(allowed, grant))
+        task = asyncio.create_task(self._handle(allowed, grant, record.timestamp))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _handle(self, allowed: Allowed, grant: Grant) -> None:
+    async def _handle(self, allowed: Allowed, grant: Grant, appended_ms: int) -> None:
         tool, call = self._tools[allowed.tool], execution.call_of(allowed, grant)
         try:
-            async with tool.slots:
-                # Enforce has the last word on a claim. An old grant may still need its lookup.
-                leeway_s = _CLOCK_SKEW_S if grant.consequential else 0
-                if time.time() > grant.exp + leeway_s and not (tool.lookup and grant.consequential):
-                    return
-                is_in_doubt = await self._carry_out(allowed, grant, partial(tool.run, call))
+            await self._check_the_clock(allowed, appended_ms)
+            # An expired grant cannot run, but it may have, and so may still need its lookup.
+            is_in_doubt = grant.consequential
+            if not self._has_expired(grant):
+                async with tool.slots:
+                    if not self._has_expired(grant):
+                        is_in_doubt = await self._carry_out(allowed, grant, partial(tool.run, call))
             if is_in_doubt and tool.lookup:
                 await self._look_up(allowed, grant, partial(tool.lookup, call))
         except (RefusedError, TimeoutError) as error:
             log.warning("claim abandoned", extra={"grant": grant.jti, "cause": repr(error)})
+
+    def _has_expired(self, grant: Grant) -> bool:
+        return self._pipeline.publisher.clock.now_ms() > grant.exp * 1000
+
+    async def _check_the_clock(self, allowed: Allowed, appended_ms: int) -> None:
+        """Either the record is old or this machine's clock is wrong. Only a write tells which."""
+        clock = self._pipeline.publisher.clock
+        if not clock.is_set and abs(clock.now_ms() - appended_ms) > _CLOCK_DOUBT_MS:
+            async with self._setting_the_clock:
+                if not clock.is_set:
+                    # It names no grant, so Enforce refuses it.
+                    await self._report(allowed, Report(grant_id="clock", outcome="not_run"))
 
     async def _carry_out(
         self, allowed: Allowed, grant: Grant, run: Callable[[], Awaitable[Any]]
@@ -234,7 +260,8 @@ class _Worker:
         # While it is `executing`, the tool may yet take effect, so "it did not" would be a guess.
         with self._pipeline.watching(allowed.id) as statuses:
             # This claim cannot succeed. Its refusal says what state the action is in.
-            status = await self._ask(allowed, Claim(grant_id="lookup"))
+            async with self._inquiries:
+                status = await self._ask(allowed, Claim(grant_id="lookup"))
             while status.state is State.EXECUTING:
                 news = await statuses.get()
                 if news.position == status.position and news.change > status.change:

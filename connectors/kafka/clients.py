@@ -1,23 +1,33 @@
 """Producers and consumers whose defaults keep the promises."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import (
+    GroupAuthorizationFailedError,
+    KafkaConnectionError,
+    KafkaError,
+    ProducerClosed,
+    TopicAuthorizationFailedError,
+)
 
 from holdgate.connectors.kafka.connection import connection_options
 from holdgate.schemas.errors import SetupError, UnreachableError
 from holdgate.schemas.settings import Settings
 from holdgate.schemas.topics import MAX_RECORD_BYTES, Topic
 
+log = logging.getLogger(__name__)
+
 REQUEST_TIMEOUT_S = 10
 SESSION_TIMEOUT_S = 6
 """How long a killed worker keeps its partitions. The least that a stock broker accepts."""
 
 _STOP_TIMEOUT_S = 3
+_RECONNECT_PAUSE_S = 1
 
 Client = TypeVar("Client", AIOKafkaProducer, AIOKafkaConsumer)
 
@@ -71,9 +81,74 @@ async def running(client: Client) -> AsyncIterator[Client]:
 
 
 async def stop(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:
-    """aiokafka's own stop waits for ever on a broker that has gone."""
-    with suppress(TimeoutError, KafkaError):
-        await asyncio.wait_for(client.stop(), _STOP_TIMEOUT_S)
+    """aiokafka's own stop waits for ever on a broker that has gone, and gives up on any error."""
+    stopping = asyncio.create_task(client.stop())
+    try:
+        await asyncio.wait([stopping], timeout=_STOP_TIMEOUT_S)
+    finally:
+        if not stopping.done() or stopping.cancelled() or stopping.exception():
+            stopping.cancel()
+            _abandon(client)
+
+
+def _abandon(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:
+    """Left alone, a consumer would keep its place in the group and a producer its callers waiting.
+
+    aiokafka has no public way to do this. Tests hold the private members in place.
+    """
+    if isinstance(client, AIOKafkaProducer):
+        network, tasks = client.client, [client._sender.sender_task]
+        client._message_accumulator.fail_all(ProducerClosed())
+    else:
+        network = client._client
+        names = ("coordination", "heartbeat", "commit_refresh", "reset_committed")
+        tasks = [getattr(client._coordinator, f"_{name}_task", None) for name in names]
+        if fetcher := client._fetcher:
+            tasks += [fetcher._fetch_task, *fetcher._pending_tasks]
+    for connection in tuple(network._conns.values()):
+        connection.close()
+    for task in filter(None, [*tasks, network._sync_task]):
+        _cancel_until_done(task)
+
+
+def _cancel_until_done(task: asyncio.Task[Any]) -> None:
+    # aiokafka's tasks answer a first cancellation by waiting for their requests.
+    if task.cancel():
+        task.get_loop().call_later(0.1, _cancel_until_done, task)
+
+
+async def reconnecting(
+    session: Callable[[], Awaitable[None]], stopping: asyncio.Event | None = None
+) -> None:
+    """Runs `session`, which makes its own consumer, again each time that Kafka fails it."""
+    while not (stopping and stopping.is_set()):
+        try:
+            await session()
+            return
+        except (GroupAuthorizationFailedError, TopicAuthorizationFailedError) as error:
+            raise SetupError(f"Kafka refuses to let this user read: {error!r}") from error
+        except (KafkaError, UnreachableError) as error:
+            log.warning("reconnecting to Kafka", extra={"cause": repr(error)})
+        await asyncio.sleep(_RECONNECT_PAUSE_S)
+
+
+async def poll(
+    consumer: AIOKafkaConsumer, *, wait_ms: int, max_records: int | None = None
+) -> dict[TopicPartition, list[ConsumerRecord]]:
+    """As `getmany`, but it returns during a rebalance, and raises rather than idle for good."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(1 + wait_ms / 1000):
+            batches = await consumer.getmany(timeout_ms=wait_ms, max_records=max_records)
+            if batches:
+                return dict(batches)
+    if consumer._fetcher.error_future.done():
+        raise KafkaError("the consumer has stopped fetching")
+    # aiokafka only ever tries the brokers it last heard of, and those may have been replaced.
+    network = consumer._client
+    is_connected = any(connection.connected() for connection in network._conns.values())
+    if not is_connected and not await network.force_metadata_update():
+        raise KafkaConnectionError("none of the known brokers answers")
+    return {}
 
 
 async def partitions_of(consumer: AIOKafkaConsumer, topic: str) -> list[TopicPartition]:

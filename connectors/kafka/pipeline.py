@@ -6,14 +6,22 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from typing import Self
 
-from aiokafka import AIOKafkaConsumer
+from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 from pydantic import ValidationError
 
-from holdgate.connectors.kafka.clients import next_records, reading
+from holdgate.connectors.kafka.clients import (
+    REQUEST_TIMEOUT_S,
+    new_consumer,
+    partitions_of,
+    poll,
+    reconnecting,
+    running,
+)
 from holdgate.connectors.kafka.publisher import Publisher
 from holdgate.schemas.actions import Key, position_of
 from holdgate.schemas.envelope import Headers
+from holdgate.schemas.errors import SetupError, UnreachableError
 from holdgate.schemas.events import Status
 from holdgate.schemas.jws import Sign, TokenType
 from holdgate.schemas.settings import Settings
@@ -30,14 +38,20 @@ class Pipeline:
         self.settings = settings
         self.publisher = Publisher(settings)
         self._watchers: dict[bytes, list[asyncio.Queue[Status]]] = {}
+        self._offsets: dict[TopicPartition, int] = {}
+        """Where a new connection goes on, so that no status is missed."""
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as cleanup:
             await cleanup.enter_async_context(self.publisher)
-            statuses = reading(self.settings, Topic.STATUS, from_start=False)
-            listening = asyncio.create_task(
-                self._listen(await cleanup.enter_async_context(statuses))
-            )
+            async with running(new_consumer(self.settings)) as consumer:
+                try:
+                    partitions = await partitions_of(consumer, self.settings.topic(Topic.STATUS))
+                    self._offsets = await consumer.end_offsets(partitions)
+                except KafkaError as error:
+                    raise UnreachableError(f"cannot read statuses: {error!r}") from error
+            listening = asyncio.create_task(self._keep_listening())
+            cleanup.push_async_callback(asyncio.wait, [listening])
             cleanup.callback(listening.cancel)
             self._cleanup = cleanup.pop_all()
         return self
@@ -91,17 +105,26 @@ class Pipeline:
         )
         return FromKeyHolder(signed=sign(TokenType.UPDATE, payload), sealed=sealed)
 
-    async def _listen(self, consumer: AIOKafkaConsumer) -> None:
+    async def _keep_listening(self) -> None:
         while True:
             try:
-                records = await next_records(consumer)
-            except KafkaError as error:
-                log.warning("cannot read statuses", extra={"cause": repr(error)})
-                await asyncio.sleep(1)
-                continue
-            for record in records:
-                if record.key in self._watchers:
-                    self._hand_out(record.key, record.value)
+                await reconnecting(self._listen)
+            except SetupError as error:
+                # No caller could be told, and the permission may yet be given.
+                log.error("cannot read statuses", extra={"cause": str(error)})
+                await asyncio.sleep(REQUEST_TIMEOUT_S)
+
+    async def _listen(self) -> None:
+        async with running(new_consumer(self.settings)) as consumer:
+            consumer.assign(list(self._offsets))
+            for tp, offset in self._offsets.items():
+                consumer.seek(tp, offset)
+            while True:
+                for tp, records in (await poll(consumer, wait_ms=1000)).items():
+                    self._offsets[tp] = records[-1].offset + 1
+                    for record in records:
+                        if record.key in self._watchers:
+                            self._hand_out(record.key, record.value)
 
     def _hand_out(self, key: bytes, value: bytes | None) -> None:
         try:

@@ -5,11 +5,12 @@ import logging
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import IllegalOperation, KafkaError
 
-from holdgate.connectors.kafka.clients import new_consumer, running
+from holdgate.connectors.kafka.clients import new_consumer, poll, reconnecting, running
 from holdgate.connectors.kafka.clock import BrokerClock
 from holdgate.connectors.runtime import Runtime
 from holdgate.consumers.enforce.owner import Owner
@@ -27,10 +28,15 @@ _REPORT_OFFSETS_EVERY_S = 2.0
 _BUSY_PER_S = 400
 _BUSY_PAUSE_S = 0.04
 
-_TRANSIENT = (KafkaError, TimeoutError, UnreachableError)
+# The last two are how aiokafka says that a producer was fenced between two calls.
+_TRANSIENT = (KafkaError, TimeoutError, UnreachableError, IllegalOperation, AssertionError)
 
 
 async def run(runtime: Runtime) -> None:
+    await reconnecting(partial(_consume, runtime), runtime.stopping)
+
+
+async def _consume(runtime: Runtime) -> None:
     settings = runtime.settings
     async with running(new_consumer(settings, group=settings.group("enforce"))) as consumer:
         loop = _Loop(runtime, consumer)
@@ -54,6 +60,7 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
         self._takeovers: dict[TopicPartition, asyncio.Task[Owner | None]] = {}
         self._owners: dict[TopicPartition, Owner] = {}
         self._in_position: set[TopicPartition] = set()
+        self._closing: set[asyncio.Task[None]] = set()
         self._polled_at = self._reported_at = time.monotonic()
         self._reporting: asyncio.Task[None] | None = None
 
@@ -68,9 +75,9 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.pause(*self._assigned)
 
     async def turn(self) -> None:
-        await self._follow_assignment()
+        self._follow_assignment()
         wait_ms = 10 if self._takeovers else _TICK_MS
-        batches = await self._consumer.getmany(timeout_ms=wait_ms, max_records=_MAX_BATCH)
+        batches = await poll(self._consumer, wait_ms=wait_ms, max_records=_MAX_BATCH)
         previous, self._polled_at = self._polled_at, time.monotonic()
         await asyncio.gather(
             *(self._advance(tp, batches.get(tp, [])) for tp in tuple(self._in_position))
@@ -81,16 +88,14 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
         if max(8, _BUSY_PER_S * (self._polled_at - previous)) < count < _MAX_BATCH:
             await asyncio.sleep(self._polled_at + _BUSY_PAUSE_S - time.monotonic())
 
-    async def _follow_assignment(self) -> None:
+    def _follow_assignment(self) -> None:
         if (assigned := self._assigned) is None:
             return
         for tp in self._owners.keys() - assigned:
-            await self._owners.pop(tp).close()
-        if assigned is not self._assigned:
-            return
+            self._close_later(self._owners.pop(tp))
         for tp, takeover in tuple(self._takeovers.items()):
             if tp not in assigned:
-                self._takeovers.pop(tp).cancel()
+                self._drop(self._takeovers.pop(tp))
             elif takeover.done() and (owner := self._takeovers.pop(tp).result()):
                 self._owners[tp] = owner
         for tp in assigned - self._owners.keys() - self._takeovers.keys():
@@ -120,10 +125,18 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
             if tp in self._in_position:
                 self._in_position.remove(tp)
                 self._consumer.pause(tp)
-            self._takeovers[tp] = asyncio.create_task(self._give_up(self._owners.pop(tp)))
+            self._close_later(self._owners.pop(tp))
+            self._takeovers[tp] = asyncio.create_task(asyncio.sleep(_RETAKE_AFTER_S))
 
-    async def _give_up(self, owner: Owner) -> None:
-        await asyncio.gather(owner.close(), asyncio.sleep(_RETAKE_AFTER_S))
+    def _drop(self, takeover: asyncio.Task[Owner | None]) -> None:
+        if not takeover.cancel() and (owner := takeover.result()):
+            self._close_later(owner)
+
+    def _close_later(self, owner: Owner) -> None:
+        """Closing can wait on a dead broker, which must not hold up the other partitions."""
+        task = asyncio.create_task(owner.close())
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
 
     def _report_offsets(self) -> None:
         """For lag monitors only."""
@@ -139,7 +152,14 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
             self._reporting = asyncio.create_task(commit(offsets))
 
     async def close(self) -> None:
-        for task in (*self._takeovers.values(), self._reporting):
-            if task:
-                task.cancel()
-        await asyncio.gather(*(owner.hand_over() for owner in self._owners.values()))
+        self._runtime.ready.clear()
+        if self._reporting:
+            self._reporting.cancel()
+        for takeover in self._takeovers.values():
+            self._drop(takeover)
+        await asyncio.gather(
+            *(owner.hand_over() for owner in self._owners.values()),
+            *self._takeovers.values(),
+            *self._closing,
+            return_exceptions=True,
+        )
