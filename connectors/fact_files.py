@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -13,6 +14,7 @@ import orjson
 from holdgate.connectors.yaml_files import line_of, parse_yaml, read_text
 from holdgate.rules.facts import fact_from, unavailable
 from holdgate.rules.remedies import misspelling_of
+from holdgate.rules.selectors import strings_in
 from holdgate.schemas.errors import GateError, Mistake
 from holdgate.schemas.evidence import Fact
 from holdgate.schemas.gate import Source
@@ -24,6 +26,8 @@ _HOW_TO_WRITE = {
     "decimal": "a decimal is written as in 1234.50, with at most four places",
     "boolean": "a boolean is true or false",
 }
+_UNTIDY = "a blank at one end or an invisible character"
+_MAX_MISTAKES = 20
 
 
 class _Contents(NamedTuple):
@@ -87,7 +91,20 @@ def read_records(path: Path, file: str) -> dict[str, Any]:
     if not isinstance(records, dict):
         problem = 'must be JSON or YAML with records by id, as in {"alice": {"active": true}}'
         raise GateError([Mistake(file, 1, problem)])
+    for id, record in records.items():
+        # It may be an attribute that lost its indentation, and so is absent from its own record.
+        if not isinstance(record, dict | None):
+            problem = f"{id!r} is not a record; give it `name: value` lines, or indent it"
+            raise GateError([Mistake(file, _line_of_record(path, records, id), problem)])
     return records
+
+
+def _line_of_record(path: Path, records: dict[str, Any], id: str) -> int:
+    if not _is_json(path):
+        return line_of(records, (id,))
+    text = read_text(path)
+    key = re.search(re.escape(orjson.dumps(id).decode()) + r"\s*:", text)
+    return text.count("\n", 0, key.start() if key else 0) + 1
 
 
 def _is_json(path: Path) -> bool:
@@ -127,6 +144,10 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
+def _is_untidy(text: str) -> bool:
+    return text != text.strip() or not text.isprintable()
+
+
 class FactFile:
     """One file, read whole so that `holdgate check` can go through every record."""
 
@@ -138,14 +159,15 @@ class FactFile:
 
     def mistakes(self) -> Iterator[Mistake]:
         """Each record that a lookup would find unusable, or would never find."""
+        return islice(self._mistakes(), _MAX_MISTAKES)
+
+    def _mistakes(self) -> Iterator[Mistake]:
         for id, record in self.records.items():
             problem = _fact("", self._source, id, record).detail
-            if id != id.strip() or not id.isprintable():
-                problem = "the id has a blank at one end or an invisible character; remove it"
+            if _is_untidy(id):
+                problem = f"the id has {_UNTIDY}; remove it"
             elif remedy := _HOW_TO_WRITE.get(problem.rpartition(" type ")[2].rstrip("?")):
                 problem += f"; {remedy}"
-            elif not isinstance(record, dict | None):
-                problem += "; give it `name: value` lines, and check the indentation"
             if problem:
                 yield self._at(id, problem)
 
@@ -155,11 +177,12 @@ class FactFile:
         slips = {slip: id for id, record in records for slip in _misspelt(self._source, record)}
         for (written, meant), id in slips.items():
             yield self._at(id, f"`{written}` is not read; did you mean `{meant}`?")
+        for name in self._source.attributes:
+            for id, record in self.records.items():
+                if any(_is_untidy(text) for _, text in strings_in((record or {}).get(name))):
+                    yield self._at(id, f"its {name} has {_UNTIDY}, and policies compare exactly")
+                    break
 
     def _at(self, id: str, problem: str) -> Mistake:
-        line = line_of(self.records, (id,))
-        if _is_json(self._path):
-            text = read_text(self._path)
-            key = re.search(re.escape(orjson.dumps(id).decode()) + r"\s*:", text)
-            line = text.count("\n", 0, key.start() if key else 0) + 1
+        line = _line_of_record(self._path, self.records, id)
         return Mistake(self._file, line, f"{id!r}: {problem}")

@@ -24,9 +24,12 @@ MAX_ALIASED_VALUES = 100_000
 _TAG = "tag:yaml.org,2002:"
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,19})")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?")
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
+_RETYPE_SPACES = "there is a no-break space here, as pasted text has; type a plain one"
 _REMEDIES = {
     "'\\t'": "indent with spaces, not tabs",
     "mapping values are not allowed": "check the indentation, and quote text that holds `: `",
+    "'`'": "remove the backticks, or put the text in quotes",
     "another document": "keep to one document: remove this `---`",
 }
 
@@ -77,6 +80,9 @@ def _syntax_mistake(file: str, text: str, error: YAMLError) -> Mistake:
         problem += f" (in what begins on line {began.line + 1})"
     remedies = (remedy for sign, remedy in _REMEDIES.items() if sign in problem)
     remedy = next(remedies, "check the indentation, brackets and quotes")
+    nearby = text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]
+    if _NO_BREAK_SPACE in "".join(nearby):
+        remedy = _RETYPE_SPACES
     return Mistake(file, mark.line + 1, f"{problem}; {remedy}")
 
 
@@ -130,6 +136,8 @@ class _Builder:
             if key.tag == f"{_TAG}merge":
                 mapping.update({k: v for k, v in self._merged(value, depth) if k not in mapping})
                 continue
+            if _NO_BREAK_SPACE in name and not key.style:
+                raise self._mistake(key, _RETYPE_SPACES)
             if name in mapping.lines:
                 first = mapping.lines[name]
                 raise self._mistake(key, f"`{name}` is already given on line {first}; keep one")

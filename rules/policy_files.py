@@ -27,6 +27,7 @@ MAX_OPERATORS = 400
 
 _SYNTAX_REMEDIES = {
     r"[“”‘’']": 'write text between straight double quotes, as in "text"',  # noqa: RUF001
+    r"[^\s -~]": "outside quotes, remove what is not plain ASCII",
     r"\b\d+\.\d": 'write a fraction as decimal("1.50")',
     r"[^=!<>]=[^=]": "compare with ==",
     r"\b(and|or|not)\b": "write &&, || and !",
