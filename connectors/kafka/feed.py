@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 # after its origin is a copy. One that is appended sooner is known by its hash.
 LONGEST_APPEND_DELAY_MS = MINUTE_MS
 _MEMORY_MS = 2 * LONGEST_APPEND_DELAY_MS
+_PAUSE_S = 0.1
 _POLL_MS = 500
 _MAX_RECORDS = 200
 
@@ -103,8 +104,9 @@ class Feed(Generic[Event]):
         await self.commit(self.note)
 
     async def poll(self) -> list[Item[Event]]:
-        """Whatever comes within half a second."""
-        await asyncio.sleep(0)  # Buffered records come without a pause, and others share the loop.
+        """Whatever has come, after a short wait."""
+        # Makes for fewer commits. Even in a backlog it yields, since other stages share the loop.
+        await asyncio.sleep(0 if self.is_behind else _PAUSE_S)
         batches = await poll(self._consumer, wait_ms=_POLL_MS, max_records=_MAX_RECORDS)
         self.is_behind = sum(map(len, batches.values())) == _MAX_RECORDS
         items = (self._take(source, r) for source, records in batches.items() for r in records)

@@ -181,10 +181,10 @@ async def test_a_real_panel_makes_five_calls():
 async def test_with_the_broker_stopped_there_is_no_advice_and_afterwards_all_resumes(
     stack, broker, servers
 ):
-    await advise(stack, TASTE)
-    await broker.brokers[0].kill()
-    async with AsyncClient(stack.settings) as never_connected:
-        for client in (stack.client, never_connected):
+    async with AsyncClient(stack.settings) as connected, AsyncClient(stack.settings) as too_late:
+        assert await advise(stack, TASTE, client=connected)
+        await broker.brokers[0].kill()
+        for client in (connected, too_late):
             assert await advise(stack, JUNK, client=client, timeout=0.2) is None
             sitting = Sitting()
             assert await sitting.ask(stack, JUNK, client=client, patience_s=0.2) == Saved()
