@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.client import AIOKafkaClient
 from aiokafka.errors import (
     GroupAuthorizationFailedError,
     KafkaConnectionError,
@@ -82,13 +83,22 @@ async def running(client: Client) -> AsyncIterator[Client]:
 
 async def stop(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:
     """aiokafka's own stop waits for ever on a broker that has gone, and gives up on any error."""
+    wait_s = _STOP_TIMEOUT_S if _is_connected(client) else _STOP_TIMEOUT_S / 10
     stopping = asyncio.create_task(client.stop())
     try:
-        await asyncio.wait([stopping], timeout=_STOP_TIMEOUT_S)
+        await asyncio.wait([stopping], timeout=wait_s)
     finally:
         if not stopping.done() or stopping.cancelled() or stopping.exception():
             stopping.cancel()
             _abandon(client)
+
+
+def _network(client: AIOKafkaProducer | AIOKafkaConsumer) -> AIOKafkaClient:
+    return client.client if isinstance(client, AIOKafkaProducer) else client._client
+
+
+def _is_connected(client: AIOKafkaProducer | AIOKafkaConsumer) -> bool:
+    return any(connection.connected() for connection in _network(client)._conns.values())
 
 
 def _abandon(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:
@@ -96,11 +106,11 @@ def _abandon(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:
 
     aiokafka has no public way to do this. Tests hold the private members in place.
     """
+    network = _network(client)
     if isinstance(client, AIOKafkaProducer):
-        network, tasks = client.client, [client._sender.sender_task]
+        tasks = [client._sender.sender_task]
         client._message_accumulator.fail_all(ProducerClosed())
     else:
-        network = client._client
         names = ("coordination", "heartbeat", "commit_refresh", "reset_committed")
         tasks = [getattr(client._coordinator, f"_{name}_task", None) for name in names]
         if fetcher := client._fetcher:
@@ -144,9 +154,7 @@ async def poll(
     if consumer._fetcher.error_future.done():
         raise KafkaError("the consumer has stopped fetching")
     # aiokafka only ever tries the brokers it last heard of, and those may have been replaced.
-    network = consumer._client
-    is_connected = any(connection.connected() for connection in network._conns.values())
-    if not is_connected and not await network.force_metadata_update():
+    if not _is_connected(consumer) and not await _network(consumer).force_metadata_update():
         raise KafkaConnectionError("none of the known brokers answers")
     return {}
 

@@ -33,7 +33,7 @@ from holdgate.schemas.topics import Topic
 from tests.support.stack import eventually, unique
 from tests.support.world import World, bank_gate, reviewer
 
-FORGETFUL = bank_gate(timing={"horizon": "1s"}, sessions={"longest": "1s"})
+FORGETFUL = bank_gate(timing={"horizon": "1s", "fresh": "1h"}, sessions={"longest": "1s"})
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ async def enforcing(runtime):
 
 async def test_history_is_let_go_and_an_unsettled_action_is_not(runtime):
     world = World(FORGETFUL)
-    world.core.now_ms = time.time_ns() // 1_000_000 + 600_000  # Fresh, however slow the machine.
+    world.core.now_ms = time.time_ns() // 1_000_000 + 600_000  # Never past the short horizon.
     proposal = world.proposal("waits", amount=500)
     world.deliver(proposal)
     waiting = row_name(Key(tenant="acme", principal="alice", id="waits"))
