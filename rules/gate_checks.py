@@ -7,8 +7,7 @@ from typing import Any
 from holdgate.rules import cedar_schema
 from holdgate.rules.arguments import Arguments
 from holdgate.rules.policy_files import Policy
-from holdgate.rules.remedies import Location as Location
-from holdgate.rules.remedies import Problems, misspelling_of, suggestion, unknown
+from holdgate.rules.remedies import Location, Problems, misspelling_of, suggestion, unknown
 from holdgate.rules.shapes import Shape
 from holdgate.schemas.gate import GateConfig, Source, Tool
 from holdgate.schemas.questions import Choice, Question
@@ -102,8 +101,9 @@ def _keywords(at: Location, schema: Any) -> Problems:
         yield from unknown((*at, "required"), "argument", required, properties)
     yield from _keywords((*at, "items"), schema.get("items"))
     for group in ("properties", "$defs", "anyOf", "oneOf", "allOf"):
-        members = schema.get(group, {})
-        for step, inner in members.items() if isinstance(members, dict) else enumerate(members):
+        members = schema.get(group)
+        members = dict(enumerate(members)) if isinstance(members, list) else members
+        for step, inner in members.items() if isinstance(members, dict) else ():
             yield from _keywords((*at, group, step), inner)
 
 

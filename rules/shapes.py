@@ -107,6 +107,11 @@ class _Reader:
                 child = self.shape(inner, following)
                 is_given = name in schema.get("required", ()) or child.default is not None
                 properties[name] = replace(child, required=child.required and is_given)
+            # What only some branch lists is a known argument, but of no one type.
+            for branch in (b for word in ("anyOf", "oneOf", "allOf") for b in schema.get(word, ())):
+                if isinstance(branch, dict):
+                    for name in self.shape({"type": "object"} | branch, following).properties:
+                        properties.setdefault(name, _UNKNOWN)
             closed = bool(properties) and not _is_opened(schema)
             return replace(shape, properties=properties, closed=closed)
         return shape

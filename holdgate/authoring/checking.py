@@ -2,7 +2,10 @@
 
 import asyncio
 import glob
+import inspect
 import os
+import traceback
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -75,9 +78,17 @@ class _Check:
         for at, reference in gate_folder.functions_of(self._gate.config):
             try:
                 gate_folder.find_function(self._folder, reference)
-                gate_folder.load_function(self._folder, reference)
+                function = gate_folder.load_function(self._folder, reference)
             except SetupError as error:
-                self._found.mistakes.append(self._in_config(at, str(error)))
+                if name := _variable_missed_by(error.__cause__):
+                    problem = f"{name} is not set, so {reference} could not be loaded here"
+                    self._found.notes.append(self._in_config(at, problem))
+                else:
+                    self._found.mistakes.append(self._in_config(at, str(error)))
+                continue
+            if at[0] == "sources" and not _takes(function, "id", "tenant", "principal"):
+                problem = f"{reference} must take the parameters id, tenant and principal"
+                self._found.mistakes.append(self._in_config(at, problem))
 
     def _check_policy_files(self) -> None:
         """A forbid in a file that is never read forbids nothing."""
@@ -144,6 +155,22 @@ class _Check:
                 self._found.mistakes += [
                     Mistake(CASES_FILE, line, f"{case.name}: {one}") for one in differences
                 ]
+
+
+def _takes(function: Callable[..., object], *names: str) -> bool:
+    try:
+        inspect.signature(function).bind(**dict.fromkeys(names))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _variable_missed_by(error: BaseException | None) -> str | None:
+    """The name, if the error is `os.environ[name]` failing."""
+    if not isinstance(error, KeyError):
+        return None
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return str(error.args[0]) if frame.f_locals.get("self") is os.environ else None
 
 
 def _unset(text: str) -> list[str]:

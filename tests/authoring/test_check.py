@@ -119,6 +119,21 @@ def test_a_record_from_a_service_must_be_given_and_an_unset_variable_is_only_a_n
     assert "note: TICKETS_URL is not set" in result.output
 
 
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("import os\nos.environ['CRM_KEY']\ndef find(**query): ...", "note: CRM_KEY is not set"),
+        ("{}['CRM_KEY']\ndef find(**query): ...", "error: cannot load"),
+        ("def find(id): ...", "error: crm.py:find must take the parameters id, tenant"),
+        ("\ndef find(:", "error: crm.py is not valid Python: invalid syntax (crm.py, line 2)"),
+    ],
+)
+def test_a_function_is_loaded_and_held_against_its_use(folder, code, said):
+    folder.write("crm.py", code)
+    folder.edit(GATE, "\ntools:", "  crm: {python: 'crm.py:find'}\ntools:")
+    assert said in holdgate("check", folder.path).output
+
+
 def test_what_may_be_a_slip_is_a_note(folder):
     folder.edit(PEOPLE, "supervisor", "superviser")
     folder.edit(GATE, "team: string, customer", "locked: 'boolean?', team: string, customer")

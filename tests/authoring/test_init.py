@@ -86,19 +86,24 @@ def test_what_a_gate_cannot_hold_is_left_out_and_said(drafted):
     def tool(name, argument):
         return {"name": name, "parameters": {"type": "object", "properties": {"a": argument}}}
 
+    deep = {}
+    for _ in range(190):
+        deep = {"items": deep}
     tools, output = drafted(
         [
             tool('x"\x1b[2J', {}),
             tool("read_only", {}),
             tool("lookahead", {"type": "string", "pattern": "^(?!x)"}),
+            tool("deep", deep),
             tool("remote", {"$ref": "file:///nowhere.json"}),
         ]
     )
     assert {name: tool.arguments["properties"]["a"] for name, tool in tools.items()} == {
         "lookahead": {"type": "string"},
+        "deep": {},
         "remote": {},
     }
-    assert (output.count("note: "), "\x1b" in output) == (4, False)
+    assert (output.count("note: "), "\x1b" in output) == (5, False)
 
 
 @pytest.mark.parametrize(

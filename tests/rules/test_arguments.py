@@ -77,8 +77,9 @@ def test_schemas_as_generators_write_them_have_a_shape(schema, kind, required):
     assert (shape.kind, shape.required) == (kind, required)
 
 
-def test_arguments_that_are_split_over_all_of_are_all_known():
-    shape = shape_of({"allOf": [{"properties": {"a": TEXT}}, {"properties": {"b": TEXT}}]})
+@pytest.mark.parametrize("keyword", ["allOf", "anyOf", "oneOf"])
+def test_arguments_that_are_split_over_branches_are_all_known(keyword):
+    shape = shape_of({keyword: [{"properties": {"a": TEXT}}, {"properties": {"b": TEXT}}]})
     assert (list(shape.properties), shape.closed) == (["a", "b"], True)
 
 
