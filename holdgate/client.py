@@ -20,6 +20,7 @@ from holdgate.schemas.topics import MAX_PROPOSAL_BYTES
 from holdgate.schemas.updates import Asked, Cancel, FromRequester, Inquire
 
 DEFAULT_TIMEOUT_S = 30.0
+_SHORTEST_SIGNATURE = 86
 
 Until = Literal["decided", "finished"]
 
@@ -119,8 +120,9 @@ class AsyncClient:
         """Sends a proposal byte for byte. `id` is empty if none can be read from it."""
         headers = [("traceparent", traceparent.encode())] if traceparent else []
         # Intake repeats nothing of a proposal that quotes its own token, not even the id.
-        quotes_token = proposal.count(session.rpartition(".")[2].encode()) > 1
-        answered_as = "" if quotes_token and session.count(".") == 2 else id
+        signature = session.rpartition(".")[2].encode()
+        quotes_token = len(signature) >= _SHORTEST_SIGNATURE and proposal.count(signature) > 1
+        answered_as = "" if quotes_token else id
         async with self._within(timeout, id) as pipeline:
             return await pipeline.propose(answered_as, proposal, headers)
 

@@ -80,12 +80,14 @@ class Guard:
         run: Run | None = None,
         *,
         key: str | None = None,
+        is_new: bool = False,
     ) -> Any:
         """Guards any callable. `run` gets the granted `Call`; a remote executor's tool needs none.
 
         The same `key`, tool and arguments are the same action, which is resumed and runs once.
+        `is_new` says that the key has not been used yet, which saves asking.
         """
-        action, opening = self._proposal(tool, arguments, run, key)
+        action, opening = self._proposal(tool, arguments, run, key, is_new)
         return action.carry_out(opening, run)
 
     async def acall(
@@ -95,9 +97,10 @@ class Guard:
         run: Run | None = None,
         *,
         key: str | None = None,
+        is_new: bool = False,
     ) -> Any:
         """As `call`, where `run` returns an awaitable."""
-        action, opening = self._proposal(tool, arguments, run, key)
+        action, opening = self._proposal(tool, arguments, run, key, is_new)
         return await action.acarry_out(opening, run)
 
     def resume(self, id: str, *, wait_s: float | None = 0, **unjudged: Any) -> Any:
@@ -122,12 +125,18 @@ class Guard:
         return await self._action(id, [tool]).acarry_out(lambda flow: flow.resume(0), run)
 
     def _proposal(
-        self, tool: str, arguments: Mapping[str, Any], run: Run | None, key: str | None
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        run: Run | None,
+        key: str | None,
+        is_new: bool,
     ) -> tuple[Action, Opening]:
         written = as_json(arguments)
         id = uuid.uuid4().hex if key is None else action_id(key, tool, written)
         action = self._action(id, [tool] if run else [])
-        return action, lambda flow: flow.start(tool, written, may_exist=key is not None)
+        may_exist = key is not None and not is_new
+        return action, lambda flow: flow.start(tool, written, may_exist=may_exist)
 
     def _action(self, id: str, runnable: Collection[str]) -> Action:
         return Action(self.client, self._find_key, current_session(), id, runnable)

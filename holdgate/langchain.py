@@ -1,11 +1,17 @@
 """Puts a LangChain agent's tools behind a guard. Needs `holdgate[langchain]`."""
 
 import json
+from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+)
 from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, interrupt
@@ -13,6 +19,7 @@ from langgraph.types import Command, interrupt
 from holdgate.consumers.execution import Call
 from holdgate.guard import Guard
 from holdgate.guarding.errors import ActionError, FailedError, HeldError
+from holdgate.guarding.flow import SESSION_REFUSALS
 from holdgate.guarding.session import current_session
 from holdgate.schemas.errors import RefusedError
 
@@ -33,20 +40,31 @@ class HoldgateMiddleware(AgentMiddleware):
         """`unsafe_skip` names tools that run with no decision and leave no record."""
         self._guard = guard
         self._skipped = frozenset(unsafe_skip)
+        self._new_calls = _NewCalls()
+
+    def wrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]
+    ) -> ModelResponse:
+        return self._new_calls.note(handler(request))
+
+    async def awrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        return self._new_calls.note(await handler(request))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Response]
     ) -> Response:
         if request.tool_call["name"] in self._skipped:
             return handler(request)
-        call = _ToolCall(request)
+        call = _ToolCall(request, self._new_calls)
 
         def run(granted: Call) -> Any:
             return call.keep(handler(call.as_granted(granted)))
 
         while call.response is None:
             with call.attempt():
-                call.finish(self._guard.call(call.name, call.arguments, run, key=call.key))
+                call.finish(self._guard.call(call.name, call.arguments, run, **call.identity()))
         return call.response
 
     async def awrap_tool_call(
@@ -54,15 +72,37 @@ class HoldgateMiddleware(AgentMiddleware):
     ) -> Response:
         if request.tool_call["name"] in self._skipped:
             return await handler(request)
-        call = _ToolCall(request)
+        call = _ToolCall(request, self._new_calls)
 
         async def run(granted: Call) -> Any:
             return call.keep(await handler(call.as_granted(granted)))
 
         while call.response is None:
             with call.attempt():
-                call.finish(await self._guard.acall(call.name, call.arguments, run, key=call.key))
+                call.finish(
+                    await self._guard.acall(call.name, call.arguments, run, **call.identity())
+                )
         return call.response
+
+
+class _NewCalls:
+    """Calls that the model has just made, which need no asking whether they are being resumed."""
+
+    def __init__(self) -> None:
+        self._calls: deque[tuple[str | None, str | None]] = deque(maxlen=1024)
+
+    def note(self, response: ModelResponse) -> ModelResponse:
+        for message in response.result:
+            if isinstance(message, AIMessage) and message.id:
+                self._calls.extend([(message.id, call["id"]) for call in message.tool_calls])
+        return response
+
+    def take(self, message_id: str | None, call_id: str | None) -> bool:
+        try:
+            self._calls.remove((message_id, call_id))
+        except (ValueError, IndexError):  # IndexError: another thread changed it meanwhile.
+            return False
+        return True
 
 
 class _ToolMessageError(Exception):
@@ -72,14 +112,24 @@ class _ToolMessageError(Exception):
 class _ToolCall:
     """LangGraph runs a paused call again from its start, and the key makes that the same action."""
 
-    def __init__(self, request: ToolCallRequest) -> None:
+    def __init__(self, request: ToolCallRequest, new_calls: _NewCalls) -> None:
         self._request = request
         self.name = request.tool_call["name"]
         self.arguments = _defaults(request) | request.tool_call["args"]
         self.response: Response | None = None
         messages = request.state["messages"]
-        self.key = _key(request, messages)
         _mark_as_retrieved(messages)
+
+        # Some models number their calls afresh in every message, so the message is in the key.
+        asked_in = next((m.id for m in reversed(messages) if isinstance(m, AIMessage)), None)
+        call_id = request.tool_call["id"]
+        thread = request.runtime.config.get("configurable", {}).get("thread_id")
+        self._key = None if thread is None else f"{thread} {asked_in} {call_id}"
+        self._is_new = new_calls.take(asked_in, call_id)
+
+    def identity(self) -> dict[str, Any]:
+        is_new, self._is_new = self._is_new, False
+        return {"key": self._key, "is_new": is_new}
 
     def as_granted(self, granted: Call) -> ToolCallRequest:
         tool_call = self._request.tool_call.copy()
@@ -113,9 +163,11 @@ class _ToolCall:
             # What it is resumed with is ignored: only Holdgate can say that it was approved.
             interrupt(held.status.model_dump(mode="json", include=_SHOWN))
         except (ActionError, RefusedError) as error:
+            if isinstance(error, RefusedError) and error.code in SESSION_REFUSALS:
+                raise  # The action still stands, so the application can resume with a new token.
             was_paused = isinstance(error, FailedError) and GraphInterrupt.__name__ in str(error)
-            if was_paused and self.key:
-                self.key += "+"  # A read that paused inside, as a sub-agent does, starts anew.
+            if was_paused and self._key:
+                self._key += "+"  # A read that paused inside, as a sub-agent does, starts anew.
             else:
                 self._answer(f"Holdgate: {error}", status="error")
 
@@ -146,15 +198,6 @@ def _defaults(request: ToolCallRequest) -> dict[str, Any]:
         for name, schema in declared.items()
         if isinstance(schema, dict) and schema.get("default") is not None
     }
-
-
-def _key(request: ToolCallRequest, messages: list[AnyMessage]) -> str | None:
-    """Some models number their calls afresh in every message, so the message is part of it."""
-    thread = request.runtime.config.get("configurable", {}).get("thread_id")
-    if thread is None:
-        return None  # Nothing is checkpointed, so nothing can be resumed.
-    asked_in = next((m.id for m in reversed(messages) if isinstance(m, AIMessage)), None)
-    return f"{thread} {asked_in} {request.tool_call['id']}"
 
 
 def _mark_as_retrieved(messages: list[AnyMessage]) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import os
+import selectors
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
@@ -16,12 +17,15 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[[AsyncClient], Coroutine[Any, Any, T]]
 
+# A forked child shares an epoll set with its parent, and tidying up would leave the parent deaf.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
 
 class _ClientThread(threading.Thread):
     def __init__(self, settings: Settings) -> None:
         super().__init__(name="holdgate", daemon=True)
         self.client = AsyncClient(settings)
-        self.loop = asyncio.new_event_loop()
+        self.loop = asyncio.SelectorEventLoop(_Selector())
         self.process_id = os.getpid()
         self._stopping = asyncio.Event()
 

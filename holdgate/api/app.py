@@ -9,15 +9,17 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi_offline import FastAPIOffline
+from starlette.requests import ClientDisconnect
 
 from holdgate.api import bodies
 from holdgate.api.bodies import ActionStatus, GoAhead, Problem
+from holdgate.api.offers import Offers
 from holdgate.client import AsyncClient, Until, accepted, has_reached
 from holdgate.guarding.flow import SESSION_REFUSALS, Flow, Permit
 from holdgate.guarding.session import Session
 from holdgate.rules import strict_json
 from holdgate.schemas.errors import RefusedError, UnreachableError
-from holdgate.schemas.gate import CALLER
+from holdgate.schemas.events import Status
 from holdgate.schemas.jws import FindKey
 from holdgate.schemas.states import Reason, State
 from holdgate.schemas.topics import MAX_PROPOSAL_BYTES
@@ -86,6 +88,7 @@ async def propose(
     async with client.following(id) as news:
         status = await client.submit(id, proposal, session=token, traceparent=traceparent)
         status = await news.after(status, partial(has_reached, until=until), timeout=wait_s)
+    request.app.state.offers.note(token, status)
     return ActionStatus.of(status)
 
 
@@ -98,6 +101,7 @@ async def wait(
     async with client.following(id) as news:
         status = await client.status(id, session=token)
         status = await news.after(status, partial(has_reached, until=until), timeout=wait_s)
+    request.app.state.offers.note(token, status)
     return ActionStatus.of(status)
 
 
@@ -111,15 +115,18 @@ async def cancel(request: Request, token: Token, id: Id) -> ActionStatus:
 async def claim(request: Request, token: Token, id: Id) -> GoAhead:
     """Checks facts and policy again. Of all claims on a consequential action, one succeeds."""
     flow = Flow(request.app.state.client, request.app.state.find_key, Session(token), id)
-    status = await flow.status()
-    answer = await flow.claim(status.allowed) if status.allowed else status
+    offer = request.app.state.offers.take(token, id)
+    answer = await (flow.claim(offer) if offer else flow.status())
+    # Either nothing was claimed yet, or the offer was out of date and this is the current one.
+    if isinstance(answer, Status) and answer.allowed:
+        answer = await flow.claim(answer.allowed)
     if isinstance(answer, Permit):
         return GoAhead.of(answer)
-    if answer.state is State.ALLOWED and not status.allowed:
-        raise RefusedError(Reason.WRONG_EXECUTOR, f"the tool is not the {CALLER}'s to run now")
-    raise RefusedError(
-        (answer.reply and answer.reply.refused) or Reason.WRONG_STATE, answer.message
-    )
+    if refused := answer.reply and answer.reply.refused:
+        raise RefusedError(refused, answer.message)
+    if answer.state is State.ALLOWED:
+        raise RefusedError(Reason.WRONG_EXECUTOR, Reason.WRONG_EXECUTOR.says)
+    raise RefusedError(Reason.WRONG_STATE, answer.message)
 
 
 @router.post("/{id:path}/report", openapi_extra=bodies.report_body())
@@ -142,10 +149,11 @@ def create_app(
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers=dict.fromkeys(
-            (RefusedError, UnreachableError, RequestValidationError), _problem
+            (RefusedError, UnreachableError, RequestValidationError, ClientDisconnect), _problem
         ),
     )
     app.state.client, app.state.authenticate, app.state.find_key = client, authenticate, find_key
+    app.state.offers = Offers()
     app.include_router(router)
     return app
 

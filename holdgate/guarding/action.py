@@ -4,7 +4,7 @@ So a tool keeps its thread's connections and its task's context, and one guard s
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Iterator
 from typing import Any, TypeVar
 
 from holdgate.consumers.execution import Call, Outcome
@@ -45,7 +45,7 @@ class Action:
             return self._marked(answer.tool, result_of(answer))
         assert run, "only a runnable tool is claimed"
         try:
-            returned = run(answer.call)
+            returned = _complete(run(answer.call))
         except BaseException as error:
             self._client.run(self._reporting(self._report_error(answer, error)))
             raise
@@ -60,7 +60,7 @@ class Action:
             return self._marked(answer.tool, result_of(answer))
         assert run, "only a runnable tool is claimed"
         try:
-            returned = await run(answer.call)
+            returned = _complete(await run(answer.call))
         except BaseException as error:
             await self._areport(self._report_error(answer, error))
             raise
@@ -91,6 +91,11 @@ class Action:
 
     def _awaitable(self, work: Work[T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._client.start(work))
+
+
+def _complete(returned: Any) -> Any:
+    """Reporting an iterator would use it up, and until it is read its work is not done."""
+    return list(returned) if isinstance(returned, Iterator) else returned
 
 
 def _giving_up(permit: Permit) -> Step[Status]:

@@ -61,7 +61,7 @@ class Flow:
             status = await self._known() if may_exist else None
             if status is None:
                 status = await self._propose(tool, arguments)
-                if may_exist and Reason.ID_REUSED in status.reasons:
+                if Reason.ID_REUSED in status.reasons:  # Another resume got there first.
                     status = await self.status()
             return await self._follow(status, news, self.session.wait_s)
 
@@ -110,9 +110,9 @@ class Flow:
         try:
             return await self.status()
         except RefusedError as refusal:
-            if refusal.code not in (Reason.UNKNOWN_ACTION, *SESSION_REFUSALS):
+            if refusal.code != Reason.UNKNOWN_ACTION:
                 raise
-            return None  # A bad session is refused again when proposed, and then on record.
+            return None
 
     async def _propose(self, tool: str, arguments: JsonObject) -> Status:
         token, request = await self.session.token(), self.session.request

@@ -20,8 +20,10 @@ async def http(office_stack):
 
 @pytest.fixture
 def ask(http, office):
+    tokens = {user: office.token(user, ASKED) for user in ("alice", "bob")}
+
     async def ask(path="", method="POST", *, user="alice", **options):
-        headers = {"Authorization": f"Bearer {office.token(user, ASKED)}"}
+        headers = {"Authorization": f"Bearer {tokens[user]}"}
         return await http.request(method, f"/v1/actions{path}", headers=headers, **options)
 
     return ask
@@ -149,3 +151,12 @@ async def test_the_openapi_page_needs_no_other_host(http):
     assert set(referred) <= {
         f"#/components/schemas/{n}" for n in described["components"]["schemas"]
     }
+
+
+async def test_a_claim_is_refused_once_an_action_just_offered_has_been_cancelled(ask):
+    offered = (await ask(json=mail("dana@acme.example"))).json()
+    assert offered["claimable"]
+    await ask(f"/{offered['id']}/cancel")
+
+    refused = await ask(f"/{offered['id']}/claim")
+    assert (refused.status_code, refused.json()["message"]) == (409, "Cancelled.")

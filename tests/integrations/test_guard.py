@@ -1,5 +1,8 @@
 import asyncio
+import multiprocessing
 import pickle
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -250,3 +253,50 @@ async def test_a_proposal_that_quotes_its_token_is_answered(office):
     token = office.token()
     status = await office.client.propose("read_page", {"page": token}, session=token)
     assert status.reasons == ("session_in_content",)
+
+
+@pytest.mark.parametrize("token", ["a.b.c", "e30.e30.", ""])
+async def test_a_token_that_is_none_is_denied(office, guard, token):
+    with guard.session(token), pytest.raises(DeniedError, match="token is not valid"):
+        guard.call("read_page", {"page": "home"}, pytest.fail)
+
+
+async def test_an_iterator_reaches_its_caller_whole(office, guard):
+    read = guard.tool("read_page")(lambda page: (letter for letter in page))
+    with signed_in(office):
+        assert read("abc") == ["a", "b", "c"]
+
+
+async def test_a_grant_covers_neither_other_arguments_nor_another_user_or_action(office, guard):
+    id = unique()
+    granted = (await office.propose("read_page", {"page": "home"}, id=id)).allowed
+    altered = granted.model_copy(update={"arguments": {"page": "salaries"}})
+    find_key = office.keys.verifier("grant")
+
+    def claim(allowed, user="alice", id=id):
+        return flow.Flow(office.client, find_key, signed_in(office, user=user), id).claim(allowed)
+
+    assert (await claim(granted)).call.arguments == {"page": "home"}
+    for false in (claim(altered), claim(granted, user="bob"), claim(granted, id="another")):
+        with pytest.raises(RefusedError, match=r"wrong_(digest|grant)"):
+            await false
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+async def test_a_guard_works_on_both_sides_of_a_fork(office, guard):
+    read = guard.tool("read_page")(lambda page: page)
+    with signed_in(office):
+        read("before")
+        child = multiprocessing.get_context("fork").Process(
+            target=read, args=["child"], daemon=True
+        )
+        child.start()
+        child.join(60)
+        assert (child.exitcode, read("after")) == (0, "after")
+
+
+def test_the_guard_needs_only_the_base_install():
+    loaded = "from holdgate import Client, Guard; import sys; print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", loaded], text=True).split())
+    assert "holdgate.guard" in modules
+    assert not modules & {"cedarpy", "fastapi", "faust", "jiter", "langchain", "mcp", "ruamel"}

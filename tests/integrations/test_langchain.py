@@ -10,7 +10,7 @@ from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from holdgate import Guard, SetupError
+from holdgate import Guard, RefusedError, SetupError
 from holdgate.langchain import HoldgateMiddleware
 from holdgate.schemas.topics import Topic
 from tests.support.office import signed_in
@@ -139,6 +139,21 @@ async def test_of_three_parallel_holds_the_two_approved_run_once_however_often_r
             ("error", "Holdgate: Cancelled."),
             ("success", f"Sent to {recipients[2]}"),
         ]
+
+
+async def test_a_resume_with_an_expired_token_can_be_made_again_with_a_new_one(office, app):
+    agent = app.agent([mail(SUPPLIER)], "Done.")
+    with signed_in(office, ASKED):
+        state = await app.run(agent, START)
+    await office.approve(await status_of(office, *state["__interrupt__"]))
+
+    expired = app.guard.session(office.token(life_s=-1))
+    with expired, pytest.raises(RefusedError, match="session_expired"):
+        await app.run(agent, resume(state))
+    with signed_in(office, ASKED):
+        await app.run(agent, resume(state))
+
+    assert app.ran == [(SUPPLIER, True)]
 
 
 async def test_no_checkpoint_holds_the_token(office, app):

@@ -84,7 +84,7 @@ def pydantic_model(calls):
 
 
 @pytest.mark.parametrize(
-    ("number", "model"), enumerate([langchain_model, openai_model, pydantic_model])
+    ("number", "model"), [(0, langchain_model), (1, openai_model), (2, pydantic_model)]
 )
 async def test_each_framework_runs_an_allowed_and_an_approved_call_once_and_no_refused_one(
     office, capsys, number, model
