@@ -13,7 +13,7 @@ from benchmarks.compare.rig import DECIDED, DECIDING, Rig
 from holdgate import Settings
 from holdgate.connectors.clickhouse.reader import open_reader
 
-_TENFOLD_SENTENCES = 115
+_TENFOLD_SENTENCES = 117
 _REBALANCE_S = 4
 _KEEPING_UP_S = 3
 """The record stage's own wait between inserts, and a second for the last one."""
