@@ -13,7 +13,8 @@ _SUSPECT = regex.compile(
     r"|(?P<tags>[\U000E0020-\U000E007E]+)"
     rf"|(?P<unseen>(?P<one>{_UNSEEN})(?P=one)*+)"
     r"|(?P<pile>\p{M}{5,})"
-    rf"|(?P<word>(?:[\p{{L}}--{_UNSEEN}][\p{{M}}--{_UNSEEN}]{{0,4}}+(?!\p{{M}}{{5}}))++)",
+    rf"|(?P<word>[\p{{L}}--{_UNSEEN}]++)"
+    r"|(?P<sign>[^\x00-\x7f])",
     regex.V1,
 )
 _PLAIN = regex.compile(r"[ -~\n]*")
@@ -31,7 +32,7 @@ class Piece(NamedTuple):
 
 
 def pieces(text: str, *, is_address: bool = False) -> Iterator[Piece]:
-    """In an address or an id every letter outside ASCII is suspect; in prose, only odd ones."""
+    """In an address or an id every character outside ASCII is suspect; in prose, only odd ones."""
     if _PLAIN.fullmatch(text) and not _PADDED.search(text):
         yield Piece("text", text)
         return
@@ -48,7 +49,7 @@ def pieces(text: str, *, is_address: bool = False) -> Iterator[Piece]:
 
 def _marked(found: regex.Match[str], is_address: bool) -> list[Piece]:
     run = found[0]
-    if found["word"]:
+    if found["word"] or found["sign"]:
         return [] if run.isascii() else _letters(run, is_address)
     if found["line_end"]:
         return [Piece("text", "\n")]
@@ -74,7 +75,7 @@ def _letters(word: str, is_address: bool) -> list[Piece]:
     def is_suspect(letter: str) -> bool:
         if letter.isascii():
             return False
-        is_styled_ascii = unicodedata.normalize("NFKC", letter).isascii()
+        is_styled_ascii = letter.isalpha() and unicodedata.normalize("NFKC", letter).isascii()
         return is_address or is_styled_ascii or (is_mixed and bool(_ALIKE.match(letter)))
 
     if not any(map(is_suspect, word)):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 
 from holdgate.connectors.kafka.pipeline import Pipeline
 from holdgate.connectors.keys import CONSOLE
@@ -11,8 +12,10 @@ from holdgate.console.archive import Archive
 from holdgate.console.views import Listed, ReviewError, Ruled, Shown, Taken
 from holdgate.consumers.review_board import Selection
 from holdgate.consumers.review_feed import Feed
+from holdgate.rules import strict_json
 from holdgate.rules.review_standing import WAITING, Reviewer, Standing, reviewing_roles
 from holdgate.schemas.actions import Action, Key
+from holdgate.schemas.base import JsonObject
 from holdgate.schemas.decisions import Decision, ForReviewers
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.states import HELD, Reason
@@ -25,13 +28,13 @@ Viewer = Reviewer | None
 
 
 class Desk:
-    def __init__(self, runtime: Runtime, feed: Feed, pipeline: Pipeline, archive: Archive) -> None:
+    def __init__(self, runtime: Runtime, feed: Feed, pipeline: Pipeline) -> None:
         self.runtime = runtime
         self.gate = runtime.gate
         self.feed = feed
         self.board = feed.board
-        self.archive = archive
-        self._pipeline = pipeline
+        self.archive = Archive(runtime.settings)
+        self.pipeline = pipeline
         self._sign = runtime.keys.signer(CONSOLE)
 
     def admit(self, name: str, tenant: str, roles: Iterable[str]) -> Reviewer:
@@ -62,12 +65,13 @@ class Desk:
     async def show(self, viewer: Viewer, position: str) -> Shown:
         records = self._records(viewer, position)
         changes = [record.decision for record in records if record.decision]
-        if not changes or changes[0].change > 0:
+        if changes and changes[0].change > 0:
             # The reviews topic has an action only from when it first needed a person.
-            tenant = changes[0].tenant if changes else viewer.tenant if viewer else None
-            stored = await self.archive.changes(tenant, position)
-            by_number = {change.change: change for change in (*stored, *changes)}
-            changes = [by_number[number] for number in sorted(by_number)]
+            with suppress(ReviewError):
+                stored = await self.archive.changes(changes[0].tenant or "", position)
+                changes = [it for it in stored if it.change < changes[0].change] + changes
+        elif viewer and not changes:
+            changes = await self.archive.changes(viewer.tenant, position)
         if not changes:
             raise ReviewError(404, Reason.UNKNOWN_ACTION.says)
         exact = self._exact(viewer, changes[-1], records)
@@ -75,7 +79,21 @@ class Desk:
         if exact is None:  # Nobody approves what they cannot see in full.
             moves = tuple(move for move in shown.moves if move != "approve")
             shown = shown.model_copy(update={"moves": moves})
+        if viewer and shown.answers and await self._awaits_label(viewer, shown):
+            shown = shown.model_copy(update={"answers": (), "awaits_label": True})
         return shown
+
+    async def _awaits_label(self, reviewer: Reviewer, shown: Shown) -> bool:
+        if shown.state not in WAITING:
+            with suppress(ReviewError):
+                return bool(
+                    await self.archive.unlabelled(self.gate(), reviewer, only=shown.position)
+                )
+        return False
+
+    def latest(self, viewer: Viewer, position: str) -> Decision | None:
+        records = self._records(viewer, position)
+        return records[-1].decision if records else None
 
     def _records(self, viewer: Viewer, position: str) -> list[ForReviewers]:
         return [
@@ -103,9 +121,11 @@ class Desk:
         if ruled.move == "approve" and now.state not in HELD:
             # There is no seal to echo, so Enforce could not be asked.
             raise ReviewError(409, f"{Reason.WRONG_STATE.says} It is {now.state}.")
+        if ruled.suggested_arguments is not None:
+            self._check_suggestion(now.tool, ruled.suggested_arguments)
         key = Key(tenant=reviewer.tenant, principal=now.principal or "", id=now.id or "")
         update = _update(position, ruled)
-        signed = self._pipeline.signed(
+        signed = self.pipeline.signed(
             self._sign,
             key,
             update,
@@ -115,7 +135,7 @@ class Desk:
         )
         try:
             async with asyncio.timeout(ANSWER_TIMEOUT_S):
-                status = await self._pipeline.ask(key.id, update.nonce, signed)
+                status = await self.pipeline.ask(key.id, update.nonce, signed)
         except TimeoutError:
             raise ReviewError(
                 504, "Holdgate has not answered yet. Your review may still count: look again soon."
@@ -124,6 +144,17 @@ class Desk:
         if status.reply and status.reply.refused:
             raise ReviewError(409, self.gate().says(status.reply.refused))
         return Taken(id=key.id, state=status.state, reasons=status.reasons, message=status.message)
+
+    def _check_suggestion(self, tool: str, arguments: JsonObject) -> None:
+        """Better to tell the reviewer now than to have the agent's next proposal rejected."""
+        try:
+            strict_json.check_values(arguments)
+            if gated := self.gate().tools.get(tool):
+                gated.arguments.normalized(arguments)
+        except RefusedError as error:
+            raise ReviewError(
+                400, f"The suggestion does not fit the tool: {error.detail}"
+            ) from error
 
 
 def _update(position: str, ruled: Ruled) -> Approve | Reject | Revise | Settle:

@@ -54,7 +54,7 @@ class ConsoleSettings(BaseSettings):
     def _has_no_path(cls, url: str | None) -> str | None:
         if url and urlsplit(url).path:
             raise ValueError("give the console a host of its own, with no path")
-        return url
+        return url and url.lower().removesuffix(":443")  # As a browser writes an origin.
 
     @model_validator(mode="after")
     def _names_a_client(self) -> Self:

@@ -1,6 +1,7 @@
 """Puts an action's changes together into what a reviewer is shown. No I/O."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from holdgate.console.views import (
@@ -13,6 +14,7 @@ from holdgate.console.views import (
     Value,
     Why,
 )
+from holdgate.console.words import plain
 from holdgate.consumers.review_board import Case
 from holdgate.rules.gate import Gate
 from holdgate.rules.review_standing import Reviewer, Standing
@@ -25,6 +27,7 @@ from holdgate.schemas.gate import Tool
 from holdgate.schemas.questions import Noul, Question, Score
 from holdgate.schemas.states import HELD
 
+_SECTION = re.compile(r"`(\w+)`")
 _NO_EVIDENCE = Evidence(request=None, arguments={}, facts=(), provenance=())
 
 
@@ -167,41 +170,63 @@ def _flattened(decision: Decision) -> dict[str, str]:
 def answers(gate: Gate, decision: Decision) -> list[Answered]:
     verdict = decision.verdict
     assert verdict, "only a decision with a verdict has answers"
-    answered = []
-    for name in [*verdict.answers, *verdict.unanswered]:
-        question = question_as_asked(gate, decision, name)
-        names = options(question) | {"true": "Yes"}
-        given = verdict.answers[name].probabilities if name in verdict.answers else {}
-        label = decision.answer_labels.get(name, "")
-        answered.append(
-            Answered(
-                question=name,
-                asks=wording(question.instructions) if question else "",
-                bars=tuple((names.get(key, key), chance) for key, chance in given.items()),
-                label=names.get(label, label),
-                silence=verdict.unanswered.get(name, ""),
-            )
+    return [
+        _answered(
+            name,
+            question_as_asked(gate, decision.tool, name, decision.question_versions),
+            verdict.answers[name].probabilities if name in verdict.answers else {},
+            label=decision.answer_labels.get(name, ""),
+            silence=verdict.unanswered.get(name, ""),
         )
-    return answered
+        for name in [*verdict.answers, *verdict.unanswered]
+    ]
 
 
-def question_as_asked(gate: Gate, decision: Decision, name: str) -> Question | None:
+def opinions(gate: Gate, observations: Iterable[JsonObject]) -> dict[str, list[Answered]]:
+    """By observer."""
+    found: dict[str, list[Answered]] = {}
+    for row in observations:
+        name = row["question"]
+        question = question_as_asked(gate, row["tool"], name, {name: row["question_version"]})
+        answered = _answered(name, question, row["probabilities"], label=row["label"])
+        found.setdefault(row["observer"], []).append(answered)
+    return found
+
+
+def _answered(
+    name: str,
+    question: Question | None,
+    probabilities: dict[str, float],
+    *,
+    label: str,
+    silence: str = "",
+) -> Answered:
+    names = options(question, probabilities) | {"true": "Yes"}
+    return Answered(
+        question=name,
+        asks=wording(question.instructions) if question else "",
+        bars=tuple((names.get(key, key), chance) for key, chance in probabilities.items()),
+        label=names.get(label, label),
+        silence=silence,
+    )
+
+
+def question_as_asked(
+    gate: Gate, tool: str, name: str, versions: Mapping[str, str]
+) -> Question | None:
     """None if the gate has since dropped or reworded it."""
-    tool = gate.tools.get(decision.tool)
-    version = tool.question_versions.get(name) if tool else None
-    is_same = version is not None and version == decision.question_versions.get(name, version)
+    version = gate.tools[tool].question_versions.get(name) if tool in gate.tools else None
+    is_same = version is not None and version == versions.get(name, version)
     return gate.questions[name] if is_same else None
 
 
-def options(question: Question | None) -> dict[str, str]:
-    """Each label that a question can get, and how it reads."""
-    if question is None:
-        return {}
+def options(question: Question | None, offered: Iterable[str]) -> dict[str, str]:
+    """Each label that a question can get, and how it reads. A Choice's vary with the action."""
     if isinstance(question, Noul):
         return {"yes": "Yes", "no": "No", "unsure": "Unsure"}
     if isinstance(question, Score):
         return {str(level): wording(says) for level, says in enumerate(question.criteria)}
-    return {option: option.replace("_", " ").capitalize() for option in question.criteria}
+    return {option: plain(option) for option in offered}
 
 
 def wording(content: Any) -> str:
@@ -209,4 +234,4 @@ def wording(content: Any) -> str:
     if isinstance(content, dict | list):
         parts = content.values() if isinstance(content, dict) else content
         return wording(next(iter(parts), ""))
-    return str(content)
+    return _SECTION.sub(lambda name: f"the {plain(name[1])}", str(content))

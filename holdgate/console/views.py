@@ -97,6 +97,7 @@ class Answered(Frozen):
 
 
 class Shown(Listed):
+    change: int
     digest: str | None
     detail: str
     moves: tuple[Move, ...]
@@ -114,6 +115,8 @@ class Shown(Listed):
     model: str
     answers: tuple[Answered, ...]
     sent: JsonObject | None
+    awaits_label: bool = False
+    """If so, the answers are left out until someone has given their own."""
 
 
 class Ruled(Strict):
