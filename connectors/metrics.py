@@ -9,6 +9,8 @@ ENRICH_SECONDS = Histogram(
     "From a record's append to the delivery of its enriched event.",
     buckets=_SECONDS,
 )
+UNANSWERED = Counter("holdgate_unanswered_verdicts", "Verdicts that lack an answer.", ["cause"])
+DROPPED_UPDATES = Counter("holdgate_dropped_updates", "Updates from nobody known.", ["cause"])
 DECISIONS = Counter("holdgate_decisions", "Committed decisions.", ["state", "reason"])
 TRANSACTION_SECONDS = Histogram(
     "holdgate_transaction_seconds", "One of Enforce's Kafka transactions.", buckets=_SECONDS

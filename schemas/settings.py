@@ -1,12 +1,13 @@
 """Where a deployment's services are. What it decides is in the gate, not here."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import AliasChoices, Field, SecretStr
+from pydantic import AliasChoices, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from holdgate.schemas.base import Name
+from holdgate.schemas.errors import SetupError
 from holdgate.schemas.topics import Topic
 
 
@@ -65,6 +66,13 @@ class Settings(BaseSettings):
     metrics_address: str | None = None
     """`host:port` for metrics, health and readiness. Unset: not served."""
 
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            problems = (f"{_variable(str(e['loc'][0]))}: {e['msg']}" for e in error.errors())
+            raise SetupError("; ".join(problems)) from None
+
     @property
     def keys_folder(self) -> Path:
         return self.keys or self.state / "keys"
@@ -79,3 +87,7 @@ class Settings(BaseSettings):
 
     def group(self, stage: str) -> str:
         return f"{self.prefix}.{stage}"
+
+
+def _variable(field: str) -> str:
+    return field if field.isupper() else f"HOLDGATE_{field.upper()}"

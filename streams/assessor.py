@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from holdgate.connectors import metrics
 from holdgate.rules import prompt, provenance, redaction
 from holdgate.rules.gate import Gate, GatedTool
 from holdgate.schemas.actions import Action, Key, Resource
@@ -163,4 +164,6 @@ class Assessor:
         verdict = await self._model.ask(
             examined.prompt, within_s=left_ms / 1000, tenant=command.key.tenant
         )
+        for cause in set(verdict.unanswered.values()):
+            metrics.UNANSWERED.labels(cause).inc()
         return verdict.with_answers(known.answers) if known else verdict

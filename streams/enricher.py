@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import httpx
 
+from holdgate.connectors import metrics
 from holdgate.connectors.fact_sources import FactSources
 from holdgate.connectors.jev import Jev
 from holdgate.connectors.runtime import Runtime
@@ -70,6 +71,7 @@ class Enricher:
                 return Commanded(command=asked.command)
             return await self._resume(asked, free_slot)
         except RefusedError as error:
+            metrics.DROPPED_UPDATES.labels(error.code).inc()
             log.warning("update dropped", extra={"position": record.position, "cause": str(error)})
         except Exception:
             log.exception("cannot enrich an update", extra={"position": record.position})

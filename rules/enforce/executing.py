@@ -66,7 +66,7 @@ def _go_ahead(turn: Turn, entry: Entry, claim: Claim, change: Change) -> None:
         nonce=claim.nonce,
     )
     entry.claim = claim.nonce
-    entry.expires_at_ms = turn.now_ms + turn.gate.tools[entry.tool].config.timeout_ms
+    entry.expires_at_ms = latest_start_ms + turn.gate.tools[entry.tool].config.timeout_ms
     change.reply = Reply(nonce=claim.nonce, go_ahead=turn.issuer.sign(TokenType.GO_AHEAD, go_ahead))
     recording.move(turn, entry, State.EXECUTING, (), change)
 

@@ -206,7 +206,8 @@ def _assessment(event: Commanded) -> Assessment:
 def _sent_back(turn: Turn, event: Commanded) -> bool:
     """Sends back to Enrich whatever was assessed under another gate or too long ago."""
     assessment = _assessment(event)
-    is_fresh = turn.now_ms - assessment.read_at_ms <= turn.gate.config.timing.fresh_ms
+    # Either way round: a reading dated in the future comes from a wrong clock.
+    is_fresh = abs(turn.now_ms - assessment.read_at_ms) <= turn.gate.config.timing.fresh_ms
     if is_fresh and assessment.gate_version == turn.gate.version:
         return False
     again = FromEnforce(command=event.command, sealed=assessment.sealed, bounces=event.bounces + 1)

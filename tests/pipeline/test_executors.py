@@ -206,12 +206,14 @@ async def test_an_executor_in_javascript_speaks_the_protocol(stack, tmp_path):
 
 
 async def test_an_executor_that_dies_after_its_effect_leaves_one_effect(stack, counter):
-    status = await bump(stack, counter, "die")
-    assert (status.state, status.reasons) == (State.OUTCOME_UNKNOWN, ("executor_silent",))
+    status = await stack.propose("bump", {"counter": counter, "then": "die"})
+    await stack.local.processes["execute"].wait()
+    # Its successors read both grants again. They run neither, and settle the one they can look up.
+    traceable = unique("counter")
+    other = await stack.propose("bump.traceable", {"counter": traceable, "then": "die"})
+
+    assert (await reaches(stack, status, State.OUTCOME_UNKNOWN)).reasons == ("executor_silent",)
     retry = await stack.propose("bump", {"counter": counter, "then": "die"})
     assert (retry.state, retry.reasons) == (State.PENDING_REVIEW, ("possible_duplicate",))
-
-    # Its successor reads both grants again. It runs neither, and settles the one it can look up.
-    traceable = unique("counter")
-    await reaches(stack, await bump(stack, traceable, "die", "bump.traceable"), State.EXECUTED)
+    await reaches(stack, other, State.EXECUTED)
     assert (len(effects(stack, counter)), len(effects(stack, traceable))) == (1, 1)

@@ -81,7 +81,7 @@ def test_an_unclaimed_grant_expires(world):
 
 def test_a_silent_executor_leaves_an_unknown_outcome_that_is_never_retried(world):
     nonce = world.claim().reply.nonce
-    assert (world.wait(60).state, world.wait(10**7)) == ("outcome_unknown", None)
+    assert (world.wait(75).state, world.wait(10**7)) == ("outcome_unknown", None)
     assert all(row.keep_until_ms is None for row in world.core.ledger.values())
     assert world.claim().reply.go_ahead is None
     assert world.report("executed", nonce).state == "executed"
