@@ -131,7 +131,7 @@ class Tool(Strict):
     """Who may run it. Unset: `default` if `run` is given, else the caller."""
     run: Run | None = None
     timeout_ms: DurationMs = Field(MINUTE_MS, alias="timeout")
-    """How long it may run. An executor that is silent 15 s beyond that leaves an unknown outcome."""
+    """How long it may run. Silence for 15 s beyond that is an unknown outcome."""
 
     @property
     def executor_name(self) -> str:

@@ -34,3 +34,10 @@ def test_compose_runs_every_stage_with_its_own_keys(pytestconfig):
         assert services[stage]["command"] == ["run", stage, "/gate"]
         assert services[stage]["volumes"][1]["volume"] == {"subpath": stage}
         assert f" {stage} " in services["setup"]["command"][0]
+
+
+def test_the_image_checks_a_gate():
+    if not (image := os.environ.get("HOLDGATE_TEST_IMAGE")):
+        pytest.skip("Set HOLDGATE_TEST_IMAGE to an image built from infra/Dockerfile.")
+    mount = f"{PROCUREMENT}:/gate:ro"
+    assert run("docker", "run", "--rm", "--network=none", "-v", mount, image, "check", "/gate")
