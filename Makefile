@@ -3,7 +3,7 @@
 MAKEFLAGS += --no-print-directory
 .SILENT:
 .NOTPARALLEL:
-.PHONY: install demo lint test agentdojo bench chaos lock
+.PHONY: install demo lint test test-installs agentdojo bench chaos lock
 
 PYTHON ?= python3
 DATA ?= ../shared/data/agentdojo
@@ -25,6 +25,9 @@ lint: .venv/installed-dev
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-installs: .venv/installed-dev
+	$(BIN)/pytest -m installs tests/installs
 
 agentdojo: .venv/installed-dev
 	$(BIN)/python -m benchmarks.agentdojo "$(DATA)"
