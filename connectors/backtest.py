@@ -19,9 +19,12 @@ _IN_PERIOD = "proposed_at >= {since:DateTime64(3, 'UTC')}"
 
 # An action is replayed from the first decision that the gate could make about it: the very first,
 # or after an outage the retry that ended it.
-_IS_DECIDED = """
-    cause IN ('propose', 'retry') AND previous_state IN ('', 'unavailable')
-    AND state NOT IN ('rejected', 'unavailable') AND empty(approvals)"""
+_IS_DECIDED = f"""
+    state NOT IN ('rejected', 'unavailable')
+    AND (change = 0 OR (cause = 'retry' AND empty(approvals) AND (position, change) IN (
+        SELECT position, minIf(change, state != 'unavailable') FROM decision_log
+        WHERE {_IN_PERIOD} AND 'unavailable' IN (state, previous_state)
+        GROUP BY position HAVING min(change) = 0)))"""
 
 _REVIEWED = f"SELECT position FROM decision_log WHERE {_IN_PERIOD}"
 

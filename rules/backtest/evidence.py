@@ -50,6 +50,11 @@ class Restorer:
         group = action_group(self._tool.config)
         paths = {path for p in gate.policies if p.covers(name, group) for path in p.paths_read()}
         self._names_read = {part for path in paths for part in path}
+        self._attributes_needed = {
+            name: source.attributes.keys()
+            & {*self._names_read, *source.vouches_for, *source.known_as, "groups"}
+            for name, source in gate.config.sources.items()
+        }
         self._reads_request = bool(
             self._names_read & {"request", "request_words", "domain_in_request", "day_in_request"}
         )
@@ -121,8 +126,8 @@ class Restorer:
         if fact.status != "found":
             return fact
         source = self._gate.config.sources[fact.source]
-        needed = self._names_read.union(source.vouches_for, source.known_as, ["groups"])
-        for name in (source.attributes.keys() - fact.attributes.keys()) & needed:
+        needed = self._attributes_needed[fact.source]
+        for name in needed - fact.attributes.keys():
             # A record may lack an optional attribute, but if all do it was never asked for.
             was_asked = (
                 version == self._gate.version or (version, fact.source, name) in self._recorded
@@ -130,7 +135,7 @@ class Restorer:
             if not (source.attributes[name].endswith("?") and was_asked):
                 raise GapError(Gap.ATTRIBUTE)
         kept = {name: value for name, value in fact.attributes.items() if name in needed}
-        if "groups" in source.attributes and _has_redactions(kept.get("groups")):
+        if REDACTED in kept.get("groups", ()):
             raise GapError(Gap.REDACTED)
         return (
             fact

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from holdgate.rules.gate import Gate
-from holdgate.rules.gate_checks import suggestion
+from holdgate.rules.remedies import suggestion
 from holdgate.schemas.errors import SetupError
 from holdgate.schemas.gate import GateConfig
 
