@@ -13,7 +13,7 @@ from aiokafka import AIOKafkaConsumer
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
-from holdgate.connectors.kafka.clients import new_consumer, new_producer
+from holdgate.connectors.kafka.clients import new_consumer, new_producer, raise_if_stopped
 from holdgate.schemas.settings import Settings
 
 _POLL_S = 0.2
@@ -63,8 +63,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         return new_consumer(app.settings, group=app.conf.id, max_poll_records=500)
 
     async def _fetch_records(self, consumer: AIOKafkaConsumer, *args: Any, **options: Any) -> Any:
-        # Faust's own fetch skips this, so a fatal group error would leave it alive but idle.
-        consumer._coordinator.check_errors()
+        raise_if_stopped(consumer)  # Faust's own fetch would leave it alive but idle.
         return await super()._fetch_records(consumer, *args, **options)
 
     def verify_event_path(self, now: float, tp: TP) -> None:

@@ -151,12 +151,18 @@ async def poll(
             batches = await consumer.getmany(timeout_ms=wait_ms, max_records=max_records)
             if batches:
                 return dict(batches)
-    if consumer._fetcher.error_future.done():
-        raise KafkaError("the consumer has stopped fetching")
+    raise_if_stopped(consumer)
     # aiokafka only ever tries the brokers it last heard of, and those may have been replaced.
     if not _is_connected(consumer) and not await _network(consumer).force_metadata_update():
         raise KafkaConnectionError("none of the known brokers answers")
     return {}
+
+
+def raise_if_stopped(consumer: AIOKafkaConsumer) -> None:
+    """After an error in its background tasks, a consumer looks just like one on a quiet topic."""
+    consumer._coordinator.check_errors()
+    if consumer._fetcher.error_future.done():
+        raise KafkaError("the consumer has stopped fetching")
 
 
 async def partitions_of(consumer: AIOKafkaConsumer, topic: str) -> list[TopicPartition]:
