@@ -160,3 +160,9 @@ async def test_a_claim_is_refused_once_an_action_just_offered_has_been_cancelled
 
     refused = await ask(f"/{offered['id']}/claim")
     assert (refused.status_code, refused.json()["message"]) == (409, "Cancelled.")
+
+
+async def test_a_claim_right_after_its_proposal_asks_the_pipeline_once(ask, office):
+    id = (await ask(json=mail("dana@acme.example"))).json()["id"]
+    assert (await ask(f"/{id}/claim")).is_success
+    assert [each["update"]["kind"] for each in await office.events(Topic.UPDATES, id)] == ["claim"]

@@ -226,3 +226,13 @@ async def test_a_tools_error_reaches_the_model_and_leaves_the_outcome_unknown(of
 
     assert answers(state) == [("error", "The bank hung up.")]
     assert state["__interrupt__"][0].value["reasons"] == ["possible_duplicate"]
+
+
+@both_ways
+async def test_a_new_call_is_proposed_without_first_asking_whether_it_exists(office, app):
+    token = office.token("alice", ASKED, conversation=unique())
+    with app.guard.session(token, request=ASKED):
+        await app.run(app.agent([mail("dana@acme.example")], "Done."), START)
+
+    updates = [each for each in await office.events(Topic.UPDATES) if each.get("session") == token]
+    assert sorted(each["update"]["kind"] for each in updates) == ["claim", "report"]
