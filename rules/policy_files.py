@@ -36,6 +36,7 @@ _SYNTAX_REMEDIES = {
 }
 _TYPE_REMEDIES = {
     "optional attribute": "ask first, as in `context.arguments has note && ...`",
+    "parse as a decimal": 'a decimal needs a point and one to four places, as in decimal("25.0")',
     "decimal": 'compare decimals by method, as in amount.greaterThan(decimal("100.0"))',
     "applicable action": 'name a group of tools with `in`, as in action in Action::"read_only"',
 }

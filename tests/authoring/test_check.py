@@ -70,6 +70,7 @@ def test_a_mistake_comes_with_its_file_line_and_remedy(folder, file, old, new, s
     [
         ("principal.active };", "principal.active }", "end each policy with a semicolon"),
         ("resource.team ==", "resource.team =", "compare with =="),
+        (TRUSTED, 'decimal("25").lessThan(decimal("1.0"))', "a decimal needs a point"),
         (TRUSTED, "1.5 > 1", 'decimal("1.50")'),
         ('@review("supervisor")', '@reveiw("supervisor")', "did you mean `review`?"),
         ("permit (principal", '@review("x") permit (principal', "@review belongs on a forbid"),
