@@ -3,6 +3,7 @@
     python -m benchmarks.backtest --decisions 1000000
 
 The last line is JSON. Each run is a process of its own, with the embedded engine inside it.
+CPU time includes its workers, and the peak memory is that of the largest process.
 """
 
 import asyncio

@@ -67,8 +67,20 @@ class Tally:
             after_reasons=after.reasons,
             review=review,
         )
-        keep = heapq.heappush if len(self._kept) < self.limit else heapq.heappushpop
-        keep(self._kept, (after.state is State.ALLOWED and review == "rejected", flip))
+        self._keep((after.state is State.ALLOWED and review == "rejected", flip))
+
+    def merge(self, other: "Tally") -> None:
+        self.replayed += other.replayed
+        self.gaps += other.gaps
+        self.flips += other.flips
+        self.newly_allowed += other.newly_allowed
+        self.held += other.held
+        self.held_for += other.held_for
+        for ranked in other._kept:
+            self._keep(ranked)
+
+    def _keep(self, ranked: tuple[bool, Flip]) -> None:
+        (heapq.heappush if len(self._kept) < self.limit else heapq.heappushpop)(self._kept, ranked)
 
     @property
     def listed(self) -> list[Flip]:

@@ -71,6 +71,14 @@ def test_shows_the_risk_added_beside_the_work_saved(backtest):
     assert "pending_review (large) -> allowed; reviewers rejected it" in text
 
 
+def test_several_processes_give_the_result_of_one(backtest, monkeypatch):
+    looser = POLICY.replace("100.0", "500.0")
+    alone = backtest("--json", policy=looser)
+    monkeypatch.setattr("holdgate.connectors.backtest.ACTIONS_PER_WORKER", 3)
+    monkeypatch.setattr("holdgate.connectors.backtest.BATCH", 1)
+    assert backtest("--json", policy=looser) == alone
+
+
 def test_tries_a_threshold(backtest):
     report = backtest("--json", "--set", "risk=0.1")
     assert [(flip["id"], flip["after_reasons"]) for flip in report["flips"]] == [
