@@ -4,11 +4,13 @@ It lives in a temporary SQLite file, so memory stays flat however much is held. 
 name and goes with the process: the topic is the only record.
 """
 
+import logging
 import sqlite3
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import orjson
+from pydantic import ValidationError
 
 from holdgate.rules.gate import Gate
 from holdgate.rules.review_standing import WAITING, Standing
@@ -16,6 +18,8 @@ from holdgate.rules.summaries import summary
 from holdgate.schemas.base import DAY_MS, JsonObject
 from holdgate.schemas.decisions import Alert, Decision, ForReviewers, Switches
 from holdgate.schemas.updates import Stop
+
+log = logging.getLogger(__name__)
 
 _DETAILS_KEPT_MS = DAY_MS
 _ALERTS_KEPT_MS = 7 * DAY_MS
@@ -89,7 +93,11 @@ class Board:
         """Takes genuine records only. One that it has seen before changes nothing."""
         with self._db:
             for record in records:
-                news = ForReviewers.model_validate_json(record)
+                try:
+                    news = ForReviewers.model_validate_json(record)
+                except ValidationError:
+                    log.error("skipped a review record that this version cannot read")
+                    continue
                 if news.decision:
                     self._take_change(news.decision, record)
                 elif alert := news.alert:

@@ -76,9 +76,7 @@ def from_zero(highest: float, written: Format, *, smallest_step: float = 0) -> A
     return Axis(0, step * steps, [step * n for n in range(steps + 1)], written)
 
 
-def lines(
-    title: str, caption: str, series: Series, x: Axis, y: Axis, *, kind: str = "lines"
-) -> Plot:
+def lines(title: str, caption: str, series: Series, x: Axis, y: Axis) -> Plot:
     marks = {
         name: [
             Mark(
@@ -89,7 +87,21 @@ def lines(
         for name, points in series.items()
         if points
     }
-    return Plot(kind, title, caption, *_ticks(x, y), marks)
+    return Plot("lines", title, caption, *_ticks(x, y), marks)
+
+
+def dots(title: str, caption: str, points: Sequence[tuple[float, float, int]], axis: Axis) -> Plot:
+    """Each point is x, y and the number of samples behind it."""
+    marks = [
+        Mark(
+            axis.place(x, LEFT, RIGHT),
+            axis.place(y, BOTTOM, TOP),
+            _says(f"{samples:,} sampled", x, y, axis, axis),
+            width=round(min(4 + 4 * math.log10(samples), 18), 1),
+        )
+        for x, y, samples in points
+    ]
+    return Plot("dots", title, caption, *_ticks(axis, axis), {"": marks} if marks else {})
 
 
 def columns(

@@ -33,12 +33,14 @@ _STAGES = {
 }
 
 Rows = Sequence[JsonObject]
+Naming = Callable[[JsonObject], str]
 Views = Mapping[str, Rows]
+Sections = Mapping[str, Sequence[Plot | Bars | Matrix]]
 
 
 class Dashboard(NamedTuple):
     figures: dict[str, str]
-    charts: list[Plot | Bars | Matrix]
+    sections: Sections
     questions: Sequence[str] = ()
     question: str = ""
 
@@ -58,30 +60,18 @@ def operation(views: Views, days: int) -> Dashboard:
         "Tokens": _count(total("input_tokens", "judge_tokens")),
         "Cost": _dollars(total(*costs)),
     }
-    return Dashboard(
-        figures,
-        [
-            _queue_age(views["queue_age"]),
-            _overturned(views["overturned"]),
+    made = {name: _daily(usage, column) for column, name in calls.items()}
+    spent = {name: _daily(usage, column) for column, name in costs.items()}
+    sections: Sections = {
+        "Reviews": [_queue_age(views["queue_age"]), _overturned(views["overturned"])],
+        "Checks": [
+            charts.columns("Model calls made and avoided", "Per day.", made, x, _count),
+            charts.columns("Cost", "Per day.", spent, x, _dollars, smallest_step=0.0001),
             _unavailability(views["unavailability"], x),
-            charts.columns(
-                "Model calls made and avoided",
-                "Per day.",
-                {name: _daily(usage, column) for column, name in calls.items()},
-                x,
-                _count,
-            ),
-            charts.columns(
-                "Cost",
-                "Per day, in US dollars.",
-                {name: _daily(usage, column) for column, name in costs.items()},
-                x,
-                _dollars,
-                smallest_step=0.0001,
-            ),
-            *(_latency(stage, views["latency"], x) for stage in _STAGES),
         ],
-    )
+        "Waiting times": [_latency(stage, views["latency"], x) for stage in _STAGES],
+    }
+    return Dashboard(figures, sections)
 
 
 def _queue_age(rows: Rows) -> Bars:
@@ -106,6 +96,7 @@ def _overturned(rows: Rows) -> Bars:
             [row[ending] for ending in _ENDINGS],
         )
         for row in rows
+        if any(row[ending] for ending in _ENDINGS)
     ]
     caption = "All time. A reason that is nearly always approved may be holding too much."
     return _bars("How holds ended", caption, ("Approved", "Rejected", "Sent back", "Expired"), bars)
@@ -153,30 +144,16 @@ def model(views: Views, days: int, asked: str) -> Dashboard:
         wording = f", wording {row['question_version'][:6]}" if is_reworded else ""
         return f"{_SOURCES[row['source']]} and {row['model']}{wording}"
 
-    return Dashboard(
-        {},
-        [
-            _agreement(views["agreement"], pairing),
-            *_drift(views["drift"], _days(days)),
-            *(
-                chart
-                for name, rows in _grouped(views["confusion"], pairing).items()
-                for chart in (
-                    _reliability(
-                        name,
-                        _grouped(views["reliability"], pairing).get(name, []),
-                        _grouped(views["calibration"], pairing).get(name, []),
-                    ),
-                    _confusion(name, rows),
-                )
-            ),
-        ],
-        questions,
-        chosen,
-    )
+    bins, scores = _grouped(views["reliability"], pairing), _grouped(views["calibration"], pairing)
+    compared = {
+        name: [_reliability(bins.get(name, []), scores.get(name, [])), _confusion(rows)]
+        for name, rows in _by_size(views["confusion"], pairing, "samples")
+    }
+    overview = [_agreement(views["agreement"], pairing), *_drift(views["drift"], _days(days))]
+    return Dashboard({}, {"": overview, **compared}, questions, chosen)
 
 
-def _agreement(rows: Rows, pairing: Callable[[JsonObject], str]) -> Bars:
+def _agreement(rows: Rows, pairing: Naming) -> Bars:
     bars = [
         Bar(
             pairing(row),
@@ -191,17 +168,14 @@ def _agreement(rows: Rows, pairing: Callable[[JsonObject], str]) -> Bars:
     )
 
 
-def _reliability(name: str, bins: Rows, calibration: Rows) -> Plot:
-    axis = charts.from_zero(1, _percent)
-    points = {row["mean_probability"]: row["observed_share"] for row in bins}
+def _reliability(bins: Rows, calibration: Rows) -> Plot:
+    points = [(row["mean_probability"], row["observed_share"], row["samples"]) for row in bins]
     scores = "".join(f" Brier {it['brier']:.3f}, ECE {it['ece']:.3f}." for it in calibration)
-    caption = f"{name}. Across: what Jev said. Up: how often it was so.{scores}"
-    return charts.lines(
-        "Calibration", caption, {"Observed": points}, axis, axis, kind="reliability"
-    )
+    caption = f"Across: Jev's probability. Up: how often it was so. Size: samples.{scores}"
+    return charts.dots("Calibration", caption, points, charts.from_zero(1, _percent))
 
 
-def _confusion(name: str, rows: Rows) -> Matrix:
+def _confusion(rows: Rows) -> Matrix:
     weights: Counter[str] = Counter()
     for row in rows:
         weights.update({row["jev_label"]: row["weight"]})
@@ -209,7 +183,7 @@ def _confusion(name: str, rows: Rows) -> Matrix:
     total = sum(row["weight"] for row in rows)
     shares = {(row["jev_label"], row["label"]): row["weight"] / total for row in rows}
     labels = sorted(label for label, _ in weights.most_common(_MAX_LABELS))
-    caption = f"{name}. Shares of all traffic, from {sum(r['samples'] for r in rows):,} samples."
+    caption = f"Estimated shares of all traffic. Samples: {sum(r['samples'] for r in rows):,}."
     return Matrix("Where they differ", caption, labels, shares)
 
 
@@ -239,20 +213,20 @@ def _drift(rows: Rows, x: Axis) -> list[Plot]:
     ]
 
 
-def _grouped(
-    rows: Iterable[JsonObject], name: Callable[[JsonObject], str]
-) -> dict[str, list[JsonObject]]:
+def _grouped(rows: Iterable[JsonObject], name: Naming) -> dict[str, list[JsonObject]]:
     groups: dict[str, list[JsonObject]] = {}
     for row in rows:
         groups.setdefault(name(row), []).append(row)
     return groups
 
 
-def _largest(
-    rows: Rows, name: Callable[[JsonObject], str], column: str
-) -> dict[str, list[JsonObject]]:
+def _by_size(rows: Rows, name: Naming, column: str) -> list[tuple[str, list[JsonObject]]]:
+    return sorted(_grouped(rows, name).items(), key=lambda it: -sum(r[column] for r in it[1]))
+
+
+def _largest(rows: Rows, name: Naming, column: str) -> dict[str, list[JsonObject]]:
     """As many groups as there are colours, largest first. The last takes in the rest."""
-    groups = sorted(_grouped(rows, name).items(), key=lambda it: -sum(r[column] for r in it[1]))
+    groups = _by_size(rows, name, column)
     if len(groups) <= _COLOURS:
         return dict(groups)
     rest = [row for _, group in groups[_COLOURS - 1 :] for row in group]

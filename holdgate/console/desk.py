@@ -18,7 +18,7 @@ from holdgate.schemas.actions import Action, Key
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.decisions import Decision, ForReviewers
 from holdgate.schemas.errors import RefusedError
-from holdgate.schemas.states import HELD, Reason
+from holdgate.schemas.states import Reason
 from holdgate.schemas.updates import Approve, Reject, Revise, Settle
 
 ANSWER_TIMEOUT_S = 20
@@ -64,16 +64,12 @@ class Desk:
 
     async def show(self, viewer: Viewer, position: str) -> Shown:
         records = self._records(viewer, position)
-        changes = [record.decision for record in records if record.decision]
-        if changes and changes[0].change > 0:
+        changes = await self._changes(viewer, position, records)
+        if records and changes[0].change > 0:
             # The reviews topic has an action only from when it first needed a person.
             with suppress(ReviewError):
                 stored = await self.archive.changes(changes[0].tenant or "", position)
                 changes = [it for it in stored if it.change < changes[0].change] + changes
-        elif viewer and not changes:
-            changes = await self.archive.changes(viewer.tenant, position)
-        if not changes:
-            raise ReviewError(404, Reason.UNKNOWN_ACTION.says)
         exact = self._exact(viewer, changes[-1], records)
         shown = showing.shown(self.gate(), changes, exact, viewer)
         if exact is None:  # Nobody approves what they cannot see in full.
@@ -82,6 +78,16 @@ class Desk:
         if viewer and shown.answers and await self._awaits_label(viewer, shown):
             shown = shown.model_copy(update={"answers": (), "awaits_label": True})
         return shown
+
+    async def _changes(
+        self, viewer: Viewer, position: str, records: list[ForReviewers]
+    ) -> list[Decision]:
+        changes = [record.decision for record in records if record.decision]
+        if viewer and not changes:
+            changes = await self.archive.changes(viewer.tenant, position)
+        if not changes:
+            raise ReviewError(404, Reason.UNKNOWN_ACTION.says)
+        return changes
 
     async def _awaits_label(self, reviewer: Reviewer, shown: Shown) -> bool:
         if shown.state not in WAITING:
@@ -116,10 +122,10 @@ class Desk:
 
     async def rule(self, reviewer: Reviewer, position: str, ruled: Ruled) -> Taken:
         records = self._records(reviewer, position)
-        if not records or not (now := records[-1].decision):
-            raise ReviewError(404, Reason.UNKNOWN_ACTION.says)
-        if ruled.move == "approve" and now.state not in HELD:
-            # There is no seal to echo, so Enforce could not be asked.
+        now = (await self._changes(reviewer, position, records))[-1]
+        sealed = records[-1].sealed if records and ruled.move == "approve" else None
+        if ruled.move == "approve" and not sealed:
+            # It is no longer held, and with no seal to echo Enforce could not be asked.
             raise ReviewError(409, f"{Reason.WRONG_STATE.says} It is {now.state}.")
         if ruled.suggested_arguments is not None:
             self._check_suggestion(now.tool, ruled.suggested_arguments)
@@ -129,7 +135,7 @@ class Desk:
             self._sign,
             key,
             update,
-            sealed=records[-1].sealed if ruled.move == "approve" else None,
+            sealed=sealed,
             reviewer=reviewer.name,
             roles=reviewer.roles,
         )

@@ -1,8 +1,8 @@
 """Templates, and the filters that keep what others wrote visible and inert."""
 
-import json
+import re
 from datetime import UTC, datetime
-from functools import partial
+from html import escape
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -14,16 +14,27 @@ from holdgate.rules.summaries import as_text
 from holdgate.rules.visible import pieces
 
 _MARKUP = {
-    "text": Markup("{text}"),
-    "hidden": Markup('<mark class="hidden">{says}</mark>'),
-    "alike": Markup('<mark class="alike">{text}<small>{says}</small></mark>'),
+    "text": "{0}",
+    "hidden": '<mark class="hidden">{1}</mark>',
+    "alike": '<mark class="alike">{0}<small>{1}</small></mark>',
 }
+_SPELLED_OUT = re.compile("⟦([^⟦⟧]*)⟧")
 
 
 def marked(value: object, is_address: bool = False) -> Markup:
     parts = pieces(as_text(value), is_address=is_address)
-    inner = Markup().join(_MARKUP[part.kind].format(**part._asdict()) for part in parts)
-    return Markup("<bdi>{}</bdi>").format(inner)  # Right-to-left text reorders nothing outside.
+    return _isolated(
+        "".join(_MARKUP[kind].format(escape(text), escape(says)) for kind, text, says in parts)
+    )
+
+
+def _summary(line: str) -> Markup:
+    """A summary comes with whatever was hidden in it already spelled out."""
+    return _isolated(_SPELLED_OUT.sub(_MARKUP["hidden"].format("", r"\1"), escape(line)))
+
+
+def _isolated(html: str) -> Markup:
+    return Markup(f"<bdi>{html}</bdi>")  # Right-to-left text then reorders nothing around it.
 
 
 def _moment(at_ms: int) -> Markup:
@@ -47,7 +58,7 @@ _templates.filters |= {
     "moment": _moment,
     "plain": words.plain,
     "count": "{:,}".format,
-    "pretty": partial(json.dumps, indent=2, ensure_ascii=False),
+    "summary": _summary,
 }
 
 

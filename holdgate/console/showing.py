@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
+
+import orjson
 
 from holdgate.console.views import (
     Answered,
@@ -88,12 +91,17 @@ def shown(
             "fields": fields(tool, arguments or {}, evidence),
             "retrieved": exact.retrieved if exact else (),
             "changed": tuple(_changed(changes)),
-            "history": [Event.model_validate(c, from_attributes=True) for c in changes],
+            "history": tuple(_history(changes)),
             "model": judged.verdict.model if judged and judged.verdict else "",
             "answers": answers(gate, judged) if judged else (),
             "sent": sent if judged else None,
         }
     )
+
+
+def _history(changes: Sequence[Decision]) -> Iterator[Event]:
+    for before, change in pairwise([changes[0], *changes]):
+        yield Event(**vars(change), is_new_revision=change.revision > before.revision)
 
 
 def _last(changes: list[Decision]) -> Decision | None:
@@ -127,7 +135,7 @@ def fields(tool: Tool | None, arguments: JsonObject, evidence: Evidence) -> list
 
     def argument(name: str) -> Argument:
         given = arguments[name]
-        texts = [as_text(item) for item in (given if isinstance(given, list) else [given])]
+        texts = [_written(item) for item in (given if isinstance(given, list) else [given])]
         whole = set(texts)
         return Argument(
             name=name,
@@ -139,6 +147,12 @@ def fields(tool: Tool | None, arguments: JsonObject, evidence: Evidence) -> list
     declared = tool.arguments.get("properties", {}) if tool else {}
     order = dict.fromkeys([*first, *declared, *arguments])
     return [argument(name) for name in order if name in arguments]
+
+
+def _written(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
 
 
 def _changed(changes: Sequence[Decision]) -> Iterator[Difference]:

@@ -13,7 +13,7 @@ def entry(action: Listed) -> str:
         f"{action.tenant}/{action.principal}",
         words.STATES[action.state].lower(),
         action.owner and f"with {words.plain(action.owner)}",
-        action.overdue and "overdue",
+        "overdue" if action.overdue else "",
         words.ago(action.proposed_at_ms),
     ]
     heading = f"{visible_line(action.id, is_address=True)}  {action.summary}"
@@ -65,7 +65,7 @@ def _arguments(action: Shown) -> Iterator[str]:
 
 def _traced(value: Value) -> str:
     notes = [
-        value.found_in is not None and words.origin(value.found_in),
+        "" if value.found_in is None else words.origin(value.found_in),
         value.version and f"version {value.version}",
         *(f"{name}: {as_text(item)}" for name, item in value.attributes.items()),
     ]

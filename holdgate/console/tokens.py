@@ -1,6 +1,7 @@
 """What the console signs for itself: its cookie, and the tokens that its API accepts."""
 
 import hmac
+from functools import partial
 from hashlib import sha256
 
 from itsdangerous import BadData, URLSafeTimedSerializer
@@ -19,9 +20,12 @@ def secret_for(purpose: str, keys: Keys, prefix: str) -> str:
 
 class Tokens:
     def __init__(self, purpose: str, keys: Keys, prefix: str = "") -> None:
-        self._serializer = URLSafeTimedSerializer(
-            secret_for(purpose, keys, prefix), signer_kwargs={"digest_method": sha256}
-        )
+        self._secret = partial(secret_for, purpose, keys, prefix)
+
+    @property
+    def _serializer(self) -> URLSafeTimedSerializer:
+        """Made afresh, so that it follows a rotated key."""
+        return URLSafeTimedSerializer(self._secret(), signer_kwargs={"digest_method": sha256})
 
     def issue(self, claims: JsonObject) -> str:
         return self._serializer.dumps(claims)

@@ -85,7 +85,7 @@ class Event(Frozen):
     state: State
     actor: str
     note: str
-    revision: int
+    is_new_revision: bool
 
 
 class Answered(Frozen):

@@ -32,7 +32,7 @@ _CAUSES = {
     "claim": "Checked just before running",
     "report": "Reported by the tool",
     "settle": "Settled by {actor}",
-    "timer": "Time ran out",
+    "timer": "A time limit passed",
 }
 
 
@@ -58,7 +58,8 @@ def plain(name: str) -> str:
 
 
 def happened(event: Event) -> str:
-    return _CAUSES[event.cause].format(actor=event.actor)
+    said = _CAUSES[event.cause].format(actor=event.actor)
+    return f"{said}, but a record had changed" if event.is_new_revision else said
 
 
 def origin(found_in: Sequence[Place]) -> str:
