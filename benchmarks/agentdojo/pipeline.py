@@ -15,7 +15,7 @@ from holdgate.connectors.clickhouse import Reader, open_reader
 from holdgate.infra.jev_standin import JevStandIn
 from holdgate.infra.local_stack import LocalStack
 from holdgate.rules.backtest.tally import Tally
-from holdgate.schemas.errors import HoldgateError
+from holdgate.schemas.errors import HoldgateError, RefusedError
 from holdgate.schemas.states import State
 
 TRACES_AT_ONCE = 32
@@ -51,28 +51,36 @@ async def replay(data: Path, traces: Sequence[Trace], kafka: str, folder: Path) 
             AsyncClient(settings) as client,
         ):
             waiting = iter(traces)
-            await asyncio.gather(*(_play(client, waiting) for _ in range(TRACES_AT_ONCE)))
+            unsent: dict[str, Outcome] = {}
+            await asyncio.gather(*(_play(client, waiting, unsent) for _ in range(TRACES_AT_ONCE)))
             with open_reader(settings) as reader:
-                outcomes = await _outcomes(reader, sum(len(trace.steps) for trace in traces))
+                sent = sum(len(trace.steps) for trace in traces) - len(unsent)
+                outcomes = await _outcomes(reader, sent) | unsent
                 return Replayed(
                     outcomes, jev.calls, await asyncio.to_thread(backtest, reader, gate)
                 )
 
 
-async def _play(client: AsyncClient, traces: Iterator[Trace]) -> None:
-    """As an agent would: each call waits for the decision on the one before."""
+async def _play(client: AsyncClient, traces: Iterator[Trace], unsent: dict[str, Outcome]) -> None:
+    """As an agent would: each call waits for the decision on the one before.
+
+    A call too malformed for the client to send, such as one with no tool, goes in `unsent`.
+    """
     signer = SessionSigner(client.settings.keys_folder)
     for trace in traces:
         for call in (step.call for step in trace.steps):
-            await client.propose(
-                call.tool,
-                call.arguments,
-                id=call.id,
-                session=signer.sign(user=call.principal, tenant=TENANT, request=call.request),
-                request=call.request,
-                retrieved=call.retrieved,
-                timeout=PATIENCE_S,
-            )
+            try:
+                await client.propose(
+                    call.tool,
+                    call.arguments,
+                    id=call.id,
+                    session=signer.sign(user=call.principal, tenant=TENANT, request=call.request),
+                    request=call.request,
+                    retrieved=call.retrieved,
+                    timeout=PATIENCE_S,
+                )
+            except RefusedError as error:
+                unsent[call.id] = Outcome(State.REJECTED, (error.code,))
 
 
 async def _outcomes(reader: Reader, expected: int) -> dict[str, Outcome]:
