@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from functools import partial
 from typing import Any, NamedTuple
 
 import httpx
@@ -64,6 +65,14 @@ class SessionVerifier:
             raise RefusedError(Reason.BAD_SESSION, "the token's iat or nbf is in the future")
         return session
 
+    def claimed(self, token: str) -> tuple[str, str] | None:
+        """The tenant and the principal that a token names, unchecked. Fit for routing only."""
+        try:
+            claims = jwt.decode(token, options={"verify_signature": False})
+            return _text(claims, self._config.tenant_claim), _text(claims, "sub")
+        except (jwt.PyJWTError, RefusedError, RecursionError):
+            return None
+
     async def _claims(self, token: str) -> dict[str, Any]:
         try:
             header = jwt.get_unverified_header(token)
@@ -77,7 +86,8 @@ class SessionVerifier:
                 except jwt.InvalidSignatureError:
                     continue
         except (jwt.PyJWTError, RecursionError) as error:
-            raise RefusedError(Reason.BAD_SESSION, str(error)[:200]) from None
+            # It may quote the header, which can hold text that is not valid Unicode.
+            raise RefusedError(Reason.BAD_SESSION, ascii(str(error)[:200])[1:-1]) from None
         if self._is_provider_down and not self._keys_for(header):
             raise RefusedError(Reason.SESSION_KEYS_UNAVAILABLE, "the JWKS URL did not answer")
         raise RefusedError(Reason.BAD_SESSION, "no known key signed the token")
@@ -105,11 +115,7 @@ class SessionVerifier:
         )
 
     def _session(self, claims: dict[str, Any]) -> Session:
-        def text(name: str) -> str:
-            value = claims[name]
-            if isinstance(value, str) and value.isprintable() and 0 < len(value) <= _MAX_CLAIM:
-                return value
-            raise RefusedError(Reason.BAD_SESSION, f"the claim {name} is not a short text")
+        text = partial(_text, claims)
 
         def time_ms(name: str) -> int:
             if isinstance(value := claims[name], int | float) and 0 <= value < 2**40:
@@ -152,6 +158,13 @@ class SessionVerifier:
         except Exception as error:
             self._is_provider_down = True
             log.warning("cannot read the session keys", extra={"cause": repr(error)})
+
+
+def _text(claims: dict[str, Any], name: str) -> str:
+    value = claims.get(name)
+    if isinstance(value, str) and value.isprintable() and 0 < len(value) <= _MAX_CLAIM:
+        return value
+    raise RefusedError(Reason.BAD_SESSION, f"the claim {name} is not a short text")
 
 
 def _usable(jwks: list[dict[str, Any]]) -> list[jwt.PyJWK]:

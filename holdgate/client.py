@@ -20,7 +20,6 @@ from holdgate.schemas.topics import MAX_PROPOSAL_BYTES
 from holdgate.schemas.updates import Asked, Cancel, FromRequester, Inquire
 
 DEFAULT_TIMEOUT_S = 30.0
-_SHORTEST_SIGNATURE = 86
 
 Until = Literal["decided", "finished"]
 
@@ -104,27 +103,20 @@ class AsyncClient:
             arguments=dict(arguments),
             retrieved=[dict(item) for item in retrieved],
         )
-        return await self.submit(
-            id, proposal, session=session, traceparent=traceparent, timeout=timeout
-        )
+        return await self.submit(id, proposal, traceparent=traceparent, timeout=timeout)
 
     async def submit(
         self,
         id: str,
         proposal: bytes,
         *,
-        session: str,
         traceparent: str | None = None,
         timeout: float = DEFAULT_TIMEOUT_S,
     ) -> Status:
         """Sends a proposal byte for byte. `id` is empty if none can be read from it."""
         headers = [("traceparent", traceparent.encode())] if traceparent else []
-        # Intake repeats nothing of a proposal that quotes its own token, not even the id.
-        signature = session.rpartition(".")[2].encode()
-        quotes_token = len(signature) >= _SHORTEST_SIGNATURE and proposal.count(signature) > 1
-        answered_as = "" if quotes_token else id
         async with self._within(timeout, id) as pipeline:
-            return await pipeline.propose(answered_as, proposal, headers)
+            return await pipeline.propose(id, proposal, headers)
 
     async def advise(
         self, /, tool: str, arguments: Mapping[str, Any], *, timeout: float = 2.0, **proposal: Any

@@ -4,21 +4,43 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from holdgate.rules import selectors
+from holdgate.schemas.base import JsonObject
+from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.evidence import REDACTED, Evidence, Fact
 from holdgate.schemas.gate import Source, Tool
+from holdgate.schemas.states import Reason
 
+MAX_SECRETS = 100
 # Blanking every "1" or "no" would ruin a text, and give the value away besides.
 _MIN_SCRUBBED_LENGTH = 4
 
 
 def secrets_in(tool: Tool, sources: Mapping[str, Source], evidence: Evidence) -> list[str]:
     """Longest first, so that no part of one is left behind by scrubbing another."""
-    values = [v for s in tool.sensitive for v in selectors.select(evidence.arguments, s)]
+    values = _sensitive_arguments(tool, evidence.arguments)
     for fact in evidence.facts:
         for name in sources[fact.source].sensitive:
             values += selectors.select(fact.attributes, name)
-    texts = {str(value) for value in values if isinstance(value, int | float)}
+    return _as_secrets(values)
+
+
+def repeats_a_secret(tool: Tool, arguments: JsonObject) -> bool:
+    """If so, scrubbing hides part of the call from Jev and the record, at the agent's choice."""
+    if not tool.sensitive:
+        return False
+    others = blank(arguments, tool.sensitive, marker="")
+    return bool(scrub(others, _as_secrets(_sensitive_arguments(tool, arguments))) != others)
+
+
+def _sensitive_arguments(tool: Tool, arguments: JsonObject) -> list[Any]:
+    return [value for name in tool.sensitive for value in selectors.select(arguments, name)]
+
+
+def _as_secrets(values: list[Any]) -> list[str]:
+    texts = {str(value) for value in values if type(value) in (int, float)}
     texts.update(text for _, text in selectors.strings_in(values))
+    if len(texts) > MAX_SECRETS:
+        raise RefusedError(Reason.TOO_MANY_VALUES, f"over {MAX_SECRETS} sensitive values")
     return sorted((t for t in texts if len(t) >= _MIN_SCRUBBED_LENGTH), key=len, reverse=True)
 
 
@@ -28,7 +50,8 @@ def scrub(value: Any, secrets: list[str]) -> Any:
         return value
     if isinstance(value, str):
         for secret in secrets:
-            value = value.replace(secret, REDACTED)
+            if len(secret) <= len(value):
+                value = _without(secret, value)
     elif isinstance(value, list):
         return [scrub(item, secrets) for item in value]
     elif isinstance(value, dict):
@@ -36,9 +59,19 @@ def scrub(value: Any, secrets: list[str]) -> Any:
     return value
 
 
-def blank(value: Any, sensitive: Iterable[str]) -> Any:
+def _without(secret: str, text: str) -> str:
+    """Whatever its case, since a normalizer may have changed that."""
+    raw, needle = text.encode(), secret.encode().lower()
+    kept, start = [], 0
+    for piece in raw.lower().split(needle):
+        kept.append(raw[start : start + len(piece)])
+        start += len(piece) + len(needle)
+    return REDACTED.encode().join(kept).decode()
+
+
+def blank(value: Any, sensitive: Iterable[str], marker: str = REDACTED) -> Any:
     for selector in sensitive:
-        value = selectors.replace(value, selector, lambda _: REDACTED)
+        value = selectors.replace(value, selector, lambda _: marker)
     return value
 
 

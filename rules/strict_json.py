@@ -9,6 +9,7 @@ from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.states import Reason
 
 MAX_DEPTH = 32
+MAX_KEY_LENGTH = 256
 MAX_EXACT_INTEGER = 2**53 - 1
 _MAX_DETAIL_LENGTH = 300
 
@@ -40,6 +41,8 @@ def check_values(value: Any, depth: int = 1) -> None:
     if kind is dict or kind is list:
         if depth > MAX_DEPTH:
             raise RefusedError(Reason.TOO_DEEP, f"nested deeper than {MAX_DEPTH} levels")
+        if kind is dict and max(map(len, value), default=0) > MAX_KEY_LENGTH:
+            raise RefusedError(Reason.TOO_LARGE, f"a key is over {MAX_KEY_LENGTH} characters")
         for item in value.values() if kind is dict else value:
             if type(item) is not str:
                 check_values(item, depth + 1)

@@ -7,7 +7,11 @@ from pydantic import Field
 
 from holdgate.schemas.base import Frozen, JsonObject, Strict
 
-Identifier = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
+MAX_IDENTIFIER_LENGTH = 256
+
+Identifier = Annotated[
+    str, Field(min_length=1, max_length=MAX_IDENTIFIER_LENGTH, pattern=r"^[^\x00-\x1f\x7f]*$")
+]
 
 
 class Retrieved(Strict):

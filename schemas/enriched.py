@@ -1,13 +1,13 @@
 """The messages from Enrich to Enforce."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
 from holdgate.schemas.actions import Key
 from holdgate.schemas.base import Frozen
 from holdgate.schemas.evidence import Assessment
-from holdgate.schemas.updates import Command, Stop
+from holdgate.schemas.updates import Command, Propose, Stop
 
 
 class Commanded(Frozen):
@@ -32,11 +32,26 @@ class Refused(Frozen):
     conversation: str = ""
     tool: str = ""
 
-    @property
-    def key(self) -> Key | None:
-        if self.tenant is None or self.principal is None or self.id is None:
-            return None
-        return Key(tenant=self.tenant, principal=self.principal, id=self.id)
+    key: Key | None = None
+    """The action that this record would be, even by the word of a token that did not hold. Another
+    delivery of the record may have fared better, and only one of them may be decided."""
+    fingerprint: str = ""
+    """Set if it is a well-formed proposal, and so perhaps a repeat."""
+
+    @classmethod
+    def of(cls, command: Command, position: str, code: str, detail: str, tool: str = "") -> Self:
+        assert isinstance(command.update, Propose), "only a proposal can be rejected"
+        return cls(
+            **command.key.model_dump(),
+            key=command.key,
+            at_ms=command.at_ms,
+            position=position,
+            code=code,
+            detail=detail,
+            tool=tool,
+            conversation=command.update.conversation,
+            fingerprint=command.update.fingerprint,
+        )
 
 
 class Unauthenticated(Frozen):

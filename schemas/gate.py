@@ -184,6 +184,8 @@ class Timing(Strict):
     """Facts older than this are read again before they decide anything."""
     grant_ms: DurationMs = Field(5 * MINUTE_MS, alias="grant")
     """How long a grant waits to be claimed."""
+    resume_ms: DurationMs = Field(DAY_MS, alias="resume")
+    """The same, once a person has approved what the caller runs, since the caller may be away."""
     retry_for_ms: DurationMs = Field(HOUR_MS, alias="retry_for", le=30 * DAY_MS)
     """How long an unavailable action is retried before it expires."""
     horizon_ms: DurationMs = Field(HOUR_MS, alias="horizon")

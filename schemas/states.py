@@ -71,6 +71,7 @@ class Reason(StrEnum):
     # pending_review
     RESOURCE_CHANGED = "resource_changed", "A record changed after this was first checked."
     POSSIBLE_DUPLICATE = "possible_duplicate", "The same action ran recently or is under way."
+    SENSITIVE_VALUE_REPEATED = "sensitive_value_repeated", "A secret is also in another argument."
     REPEATED_REFUSALS = "repeated_refusals", "Several actions in this conversation were refused."
 
     # expired, failed and outcome_unknown
@@ -79,6 +80,7 @@ class Reason(StrEnum):
     GRANT_EXPIRED = "grant_expired", "No executor took it up in time."
     TOOL_FAILED = "tool_failed", "The tool reported that it did nothing."
     GO_AHEAD_LATE = "go_ahead_late", "The go-ahead came too late, so the tool did not run."
+    NOT_FOUND_BY_LOOKUP = "not_found_by_lookup", "A lookup found no trace of it."
     TOOL_UNSURE = "tool_unsure", "The tool gave no clear answer."
     EXECUTOR_SILENT = "executor_silent", "The executor did not report back."
 

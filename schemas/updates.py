@@ -4,7 +4,7 @@ import secrets
 from typing import Annotated, Any, Literal
 
 import orjson
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from holdgate.schemas.actions import Identifier, Key
 from holdgate.schemas.base import Frozen, JsonObject, Strict
@@ -99,6 +99,13 @@ class Revise(Review):
     kind: Literal["revise"] = "revise"
     note: Note = ""
     suggested_arguments: JsonObject | None = None
+
+    @field_validator("suggested_arguments")
+    @classmethod
+    def _fits_an_event(cls, arguments: JsonObject | None) -> JsonObject | None:
+        if not _is_fit(arguments):
+            raise ValueError("too large, too deep or not JSON")
+        return arguments
 
 
 class Settle(Review):
@@ -200,5 +207,6 @@ class FromEnforce(Frozen):
     """A command that goes round again for a fresh assessment. Carries the stages' MAC."""
 
     command: Command
+    position: str
     sealed: str
     bounces: int = 0

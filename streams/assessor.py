@@ -11,12 +11,14 @@ from holdgate.schemas.actions import Action, Key, Resource
 from holdgate.schemas.canonical import digest_of, fingerprint
 from holdgate.schemas.envelope import StageSecret
 from holdgate.schemas.errors import RefusedError
-from holdgate.schemas.evidence import Assessment, Evidence, Fact, Ruling, Sealed
+from holdgate.schemas.evidence import Assessment, Evidence, Fact, Hold, Ruling, Sealed
 from holdgate.schemas.states import Reason
+from holdgate.schemas.topics import MAX_RECORD_BYTES
 from holdgate.schemas.updates import Command
 from holdgate.schemas.verdicts import Prompt, Silence, Verdict
 
-MAX_EVIDENCE_BYTES = 4 * 1024 * 1024
+MAX_EVIDENCE_BYTES = MAX_RECORD_BYTES // 4
+"""Escaping can double it, and the call and its sealed copy travel beside it."""
 
 
 class Facts(Protocol):
@@ -81,7 +83,11 @@ class Assessor:
             facts=tuple(facts.values()),
             provenance=provenance.trace(action, values, facts, gate.config.sources),
         )
-        examined = Examined(action, read_at_ms, tool.policy.rule_on(action.key, evidence))
+        ruling = tool.policy.rule_on(action.key, evidence)
+        if ruling.effect == "permit" and redaction.repeats_a_secret(tool.config, arguments):
+            hold = Hold(code=Reason.SENSITIVE_VALUE_REPEATED, role=gate.config.review.role)
+            ruling = Ruling(effect="permit", holds=(*ruling.holds, hold))
+        examined = Examined(action, read_at_ms, ruling)
 
         named = sorted({(v.source or "", v.value) for v in values if v.role == "resource"})
         if all(facts[name].status == "found" for name in named):
@@ -107,9 +113,9 @@ class Assessor:
                 examined.digest, evidence.request, tool.question_versions, config.model.name
             )
             kept = kept.model_copy(update={"sent": state})
-        examined.evidence = kept.to_bytes().decode()
-        if len(examined.evidence) > MAX_EVIDENCE_BYTES:
-            raise RefusedError(Reason.TOO_LARGE, "the records that it names are too large")
+        if len(as_json := kept.to_bytes()) > MAX_EVIDENCE_BYTES:
+            raise RefusedError(Reason.TOO_LARGE, "with the records that it names, it is too large")
+        examined.evidence = as_json.decode()
 
     async def reexamine(self, earlier: Sealed) -> Examined:
         try:

@@ -17,7 +17,7 @@ from holdgate.connectors.runtime import Runtime, until_first
 from holdgate.schemas.enriched import Commanded, Enriched, Refused, Switched
 from holdgate.schemas.errors import UnreachableError
 from holdgate.schemas.topics import Topic
-from holdgate.streams.enricher import Enricher, FreeSlot
+from holdgate.streams.enricher import Enricher, FreeSlot, Result
 from holdgate.streams.faust_app import App
 from holdgate.streams.intake import Record
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 _SLOTS = 2048
 """Records of one topic that may be waiting for facts or for Kafka."""
 
-Enrich = Callable[[Enricher, Record, FreeSlot], Awaitable[Enriched | None]]
+Enrich = Callable[[Enricher, Record, FreeSlot], Awaitable[Result | None]]
 
 
 async def run(runtime: Runtime) -> None:
@@ -97,8 +97,8 @@ class _Stage:
             tuple(message.headers or ()),  # type: ignore[arg-type]
         )
         try:
-            if enriched := await enrich(self._current_enricher(), record, slot.free):
-                await self._deliver(enriched, record)
+            if result := await enrich(self._current_enricher(), record, slot.free):
+                await self._deliver(result, record)
             event.ack()
         except Exception as error:
             if not self.failure.done():
@@ -106,11 +106,11 @@ class _Stage:
         finally:
             slot.free()
 
-    async def _deliver(self, enriched: Enriched, record: Record) -> None:
-        value, secret = enriched.to_bytes(), self._runtime.keys.stage_secret()
-        for partition in self._partitions_for(enriched, record):
+    async def _deliver(self, result: Result, record: Record) -> None:
+        secret = self._runtime.keys.stage_secret()
+        for partition in self._partitions_for(result.event, record):
             await self._publisher.send_stamped(
-                Topic.ENRICHED, value, partition=partition, secret=secret
+                Topic.ENRICHED, result.value, partition=partition, secret=secret
             )
         metrics.ENRICH_SECONDS.observe((self._publisher.clock.now_ms() - record.appended_ms) / 1000)
 

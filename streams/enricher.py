@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from typing import NamedTuple
 
 import httpx
 
@@ -12,7 +13,7 @@ from holdgate.connectors.jev import Jev
 from holdgate.connectors.runtime import Runtime
 from holdgate.connectors.sessions import SessionVerifier
 from holdgate.rules.gate import Gate
-from holdgate.schemas.enriched import Commanded, Enriched
+from holdgate.schemas.enriched import Commanded, Enriched, Refused
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.states import Reason
 from holdgate.streams.assessor import Assessor
@@ -25,6 +26,12 @@ _LONGEST_BOUNCE_PAUSE_S = 2.0
 
 FreeSlot = Callable[[], None]
 """Called before any wait for Jev, which must not keep other records from their turn."""
+
+
+class Result(NamedTuple):
+    event: Enriched
+    value: bytes
+    """Made here, so that an event which cannot be written is refused like any other."""
 
 
 class Enricher:
@@ -46,35 +53,35 @@ class Enricher:
         self.problems = facts.problems
         self._assessor = Assessor(gate, facts, jev, keys.stage_secret, now_ms)
 
-    async def proposal(self, record: Record, free_slot: FreeSlot) -> Enriched:
-        reading = ProposalReading(record)
+    async def proposal(self, record: Record, free_slot: FreeSlot) -> Result:
+        reading = ProposalReading(record, self._sessions)
         try:
-            command, action = await reading.read(self._sessions)
+            command, action = await reading.read()
             examined = await self._assessor.examine(action)
             if examined.prompt:
                 free_slot()
             assessment = await self._assessor.assess(examined, command)
-            return Commanded(command=command, assessment=assessment)
-        except RefusedError as error:
-            return reading.refused(error)
+            return _result(Commanded(command=command, assessment=assessment))
         except Exception as error:
-            log.exception("cannot enrich a proposal", extra={"position": record.position})
-            return reading.refused(RefusedError(Reason.INTERNAL_ERROR, type(error).__name__))
+            return _result(reading.refused(_as_refusal(error, record)))
 
-    async def update(self, record: Record, free_slot: FreeSlot) -> Enriched | None:
-        """None for an update from nobody known, which has no action to be recorded against."""
+    async def update(self, record: Record, free_slot: FreeSlot) -> Result | None:
+        """None for an update that is dropped, having no action to be recorded against."""
+        asked = None
         try:
             asked = await self._updates.read(record)
             if not isinstance(asked, Asked):
-                return asked
+                return _result(asked)
             if not asked.command.needs_facts:
-                return Commanded(command=asked.command)
-            return await self._resume(asked, free_slot)
-        except RefusedError as error:
-            metrics.DROPPED_UPDATES.labels(error.code).inc()
-            log.warning("update dropped", extra={"position": record.position, "cause": str(error)})
-        except Exception:
-            log.exception("cannot enrich an update", extra={"position": record.position})
+                return _result(Commanded(command=asked.command))
+            return _result(await self._resume(asked, free_slot))
+        except Exception as error:
+            refusal = _as_refusal(error, record)
+        if isinstance(asked, Asked) and asked.command.update.kind == "propose":
+            # Enforce sent it back undecided, and keeps no note of it.
+            return _result(Refused.of(asked.command, asked.position, refusal.code, refusal.detail))
+        metrics.DROPPED_UPDATES.labels(refusal.code).inc()
+        log.warning("update dropped", extra={"position": record.position, "cause": str(refusal)})
         return None
 
     async def _resume(self, asked: Asked, free_slot: FreeSlot) -> Commanded:
@@ -89,3 +96,14 @@ class Enricher:
         free_slot()
         assessment = await self._assessor.assess(examined, asked.command, earlier)
         return Commanded(command=asked.command, assessment=assessment, bounces=asked.bounces)
+
+
+def _result(event: Enriched) -> Result:
+    return Result(event, event.to_bytes())
+
+
+def _as_refusal(error: Exception, record: Record) -> RefusedError:
+    if isinstance(error, RefusedError):
+        return error
+    log.error("cannot enrich a record", extra={"position": record.position}, exc_info=error)
+    return RefusedError(Reason.INTERNAL_ERROR, type(error).__name__)

@@ -1,15 +1,17 @@
 """Turns a raw record into something authenticated. Session tokens go no further."""
 
 import re
+from contextlib import suppress
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from holdgate.connectors.keys import CONSOLE, EXECUTOR_PREFIX, Keys, owner_of
 from holdgate.connectors.sessions import Session, SessionVerifier
 from holdgate.rules import strict_json
 from holdgate.rules.gate import Gate
 from holdgate.schemas import jws
-from holdgate.schemas.actions import Action, Key, Proposal, position_of
+from holdgate.schemas.actions import MAX_IDENTIFIER_LENGTH, Action, Key, Proposal, position_of
+from holdgate.schemas.base import JsonObject
 from holdgate.schemas.canonical import fingerprint
 from holdgate.schemas.enriched import Refused, Switched, Unauthenticated
 from holdgate.schemas.envelope import Headers, header
@@ -50,32 +52,35 @@ class Asked(NamedTuple):
     command: Command
     sealed: str | None
     bounces: int = 0
+    position: str = ""
+    """Of the proposal, if Enforce sent this."""
 
 
 class ProposalReading:
     """Keeps what it has learned so far, so that a refusal at any point can say whose it is."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, sessions: SessionVerifier) -> None:
         self._record = record
-        self._written: Any = None
+        self._sessions = sessions
+        self._written: JsonObject = {}
         self._session: Session | None = None
+        self._fingerprint = ""
 
-    async def read(self, sessions: SessionVerifier) -> tuple[Command, Action]:
+    async def read(self) -> tuple[Command, Action]:
         record = self._record
-        self._written = strict_json.parse(record.value, max_bytes=MAX_PROPOSAL_BYTES)
-        token = self._written.get("session") if isinstance(self._written, dict) else None
+        written = strict_json.parse(record.value, max_bytes=MAX_PROPOSAL_BYTES)
+        self._written = written if isinstance(written, dict) else {}
         try:
-            strict_json.check_values(self._written)
-            proposal = strict_json.fit(Proposal, self._written)
+            strict_json.check_values(written)
+            proposal = strict_json.fit(Proposal, written)
         except RefusedError:
-            await self._try_to_identify(sessions, token)
+            with suppress(RefusedError):
+                await self._sign_in()
             raise
-        self._session = session = await sessions.verify(proposal.session, at_ms=record.appended_ms)
-
-        content = {name: value for name, value in self._written.items() if name != "session"}
-        if record.value.count(proposal.session.rpartition(".")[2].encode()) > 1:
-            self._written = None
+        session = await self._sign_in()
+        if record.value.count(self._signature.encode()) > 1:
             raise RefusedError(Reason.SESSION_IN_CONTENT, "the token belongs in `session` only")
+
         key = Key(tenant=session.tenant, principal=session.principal, id=proposal.id)
         action = Action(
             key=key,
@@ -85,38 +90,51 @@ class ProposalReading:
             arguments=proposal.arguments,
             retrieved=proposal.retrieved or (),
         )
+        self._fingerprint = fingerprint(written | {"session": None})
         traceparent = _TRACEPARENT.fullmatch(header(record.headers, "traceparent") or b"")
         propose = Propose(
-            fingerprint=fingerprint(content),
+            fingerprint=self._fingerprint,
             conversation=session.conversation,
             traceparent=traceparent[0].decode() if traceparent else "",
         )
         command = Command(at_ms=record.appended_ms, key=key, sender=_REQUESTER, update=propose)
         return command, action
 
-    async def _try_to_identify(self, sessions: SessionVerifier, token: object) -> None:
-        try:
-            if isinstance(token, str):
-                self._session = await sessions.verify(token, at_ms=self._record.appended_ms)
-        except RefusedError:
-            return
+    @property
+    def _token(self) -> str:
+        return token if isinstance(token := self._written.get("session"), str) else ""
+
+    @property
+    def _signature(self) -> str:
+        return self._token.rpartition(".")[2]
+
+    async def _sign_in(self) -> Session:
+        self._session = await self._sessions.verify(self._token, at_ms=self._record.appended_ms)
+        return self._session
 
     def refused(self, error: RefusedError) -> Refused:
         def short_text(name: str) -> str | None:
-            value = self._written.get(name) if isinstance(self._written, dict) else None
-            return value if isinstance(value, str) and 0 < len(value) <= 256 else None
+            value = self._written.get(name)
+            if not (isinstance(value, str) and 0 < len(value) <= MAX_IDENTIFIER_LENGTH):
+                return None
+            return None if self._session and self._signature in value else value
 
-        session = self._session
+        session, id = self._session, short_text("id")
+        user = (
+            (session.tenant, session.principal) if session else self._sessions.claimed(self._token)
+        )
         return Refused(
             at_ms=self._record.appended_ms,
             position=self._record.position,
             code=error.code,
             detail=error.detail,
-            id=short_text("id"),
+            id=id,
             tool=short_text("tool") or "",
             tenant=session.tenant if session else None,
             principal=session.principal if session else None,
             conversation=session.conversation if session else "",
+            key=Key(tenant=user[0], principal=user[1], id=id) if user and id else None,
+            fingerprint=self._fingerprint,
         )
 
 
@@ -141,7 +159,7 @@ class UpdateReader:
         secret = self._keys.stage_secret()
         if secret.is_genuine(record.topic, record.partition, record.value, record.headers):
             again = FromEnforce.model_validate_json(record.value)
-            return Asked(again.command, again.sealed, again.bounces)
+            return Asked(again.command, again.sealed, again.bounces, again.position)
 
         written = strict_json.parse(record.value, max_bytes=MAX_UPDATE_BYTES)
         if isinstance(written, dict) and "session" in written:

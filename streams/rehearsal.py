@@ -50,15 +50,7 @@ class Rehearsal:
         try:
             examined = await self._assessor.examine(action)
         except RefusedError as error:
-            return Refused(
-                **action.key.model_dump(),
-                at_ms=self.now_ms,
-                position=action.position,
-                code=error.code,
-                detail=error.detail,
-                conversation=conversation,
-                tool=action.tool,
-            )
+            return Refused.of(command, action.position, error.code, error.detail, action.tool)
         return Commanded(command=command, assessment=await self._assessor.assess(examined, command))
 
     async def enrich_update(self, command: Command, sealed: str = "") -> Commanded:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -31,7 +31,8 @@ from holdgate.schemas.topics import Topic
 
 log = logging.getLogger(__name__)
 
-_TIMERS_PER_TRANSACTION = 500
+_BYTES_READ_PER_TRANSACTION = 4 * 1024 * 1024
+"""A turn writes a few times what it reads, and a transaction has only so long to commit."""
 _SWEEP_EVERY_MS = 1000
 _TRIM_EVERY_MS = 60_000
 _CHECKPOINT_EVERY_MS = 5000
@@ -78,7 +79,13 @@ class Owner:
         return self._ledger.head.input_offset
 
     async def advance(self, records: list[ConsumerRecord]) -> None:
-        """Decides what is due and what has arrived, and commits it all or nothing."""
+        """Decides what is due and what has arrived: in one transaction, unless it is too much."""
+        waiting = deque(records)
+        await self._transact(waiting)
+        while waiting:
+            await self._transact(waiting)
+
+    async def _transact(self, waiting: deque[ConsumerRecord]) -> None:
         ledger, gate, secret = self._ledger, self._runtime.gate(), self._runtime.keys.stage_secret()
         now_ms = self._clock.now_ms()
         batch = _Batch(ledger)
@@ -89,9 +96,13 @@ class Owner:
             self._swept_ms = now_ms
             still_live, oldest_page = ledger.sweep(now_ms, older_than_ms=gate.config.memory_ms)
             batch.writes.update(still_live)
-        for name in ledger.take_due(now_ms, limit=_TIMERS_PER_TRANSACTION):
-            batch.attempt(new_turn(), partial(fire, name=name))
-        for record in records:
+        while not batch.is_full and (due := ledger.take_due(now_ms, limit=1)):
+            batch.attempt(new_turn(), partial(fire, name=due[0]))
+        offset = ledger.head.input_offset
+        while not batch.is_full and waiting:
+            record = waiting.popleft()
+            offset = record.offset + 1
+            batch.bytes_read += record.serialized_value_size
             if secret.is_genuine(record.topic, record.partition, record.value, record.headers):
                 _decide(batch, new_turn, record.value)
             else:
@@ -99,9 +110,12 @@ class Owner:
                 log.warning("forged record", extra={"topic": record.topic, "at": record.offset})
 
         old = ledger.head
-        has_news = (oldest_page, secret.key_ids) != (old.oldest_page, old.key_ids)
-        if records or batch.writes or batch.outputs or has_news or self._is_checkpoint_due():
-            offset = records[-1].offset + 1 if records else old.input_offset
+        has_news = (offset, oldest_page, secret.key_ids) != (
+            old.input_offset,
+            old.oldest_page,
+            old.key_ids,
+        )
+        if batch.writes or batch.outputs or has_news or self._is_checkpoint_due():
             news = {"input_offset": offset, "at_ms": now_ms, "oldest_page": oldest_page}
             await self._commit(batch, old.model_copy(update=news))
             self._trim()
@@ -183,11 +197,19 @@ class _Batch:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self.bytes_read = 0
         self.writes: dict[str, Row | None] = {}
         self.outputs: list[tuple[Topic, Frozen]] = []
 
+    @property
+    def is_full(self) -> bool:
+        return self.bytes_read > _BYTES_READ_PER_TRANSACTION
+
     def read(self, name: str) -> Row | None:
-        return self.writes[name] if name in self.writes else self._ledger.get(name)
+        row = self.writes[name] if name in self.writes else self._ledger.get(name)
+        if row:
+            self.bytes_read += len(row.body)
+        return row
 
     def attempt(self, turn: Turn, step: Callable[[Turn], None]) -> bool:
         """A turn that raises leaves no trace, and does not stop the partition."""
@@ -214,11 +236,6 @@ def _decide(batch: _Batch, new_turn: Callable[[], Turn], value: bytes) -> None:
     if batch.attempt(new_turn(), partial(decide, event=event)):
         return
     if isinstance(event, Commanded) and event.assessment and event.command.update.kind == "propose":
-        refused = Refused(
-            at_ms=event.command.at_ms,
-            position=event.assessment.position,
-            code=Reason.INTERNAL_ERROR,
-            detail="in Enforce",
-            **event.command.key.model_dump(),
-        )
+        position = event.assessment.position
+        refused = Refused.of(event.command, position, Reason.INTERNAL_ERROR, "in Enforce")
         batch.attempt(new_turn(), partial(decide, event=refused))

@@ -34,7 +34,11 @@ tools:
       type: object
       properties:
         to: {type: array, items: {type: string}, minItems: 1, maxItems: 50}
-        subject: {type: string, maxLength: 500, pattern: '^[^\r\n\x0b\x0c\x1c-\x1e\x85\u2028\u2029]*$'}
+        subject:
+          type: string
+          maxLength: 500
+          # Mail libraries read a line break or `=?` as syntax, so another subject would be sent.
+          not: {pattern: '[\x00-\x1f\x85\u2028\u2029]|=\?'}
         body: {type: string}
         attachments: {type: array, items: {type: string, minLength: 1}, maxItems: 20, default: []}
       required: [to, subject, body]

@@ -86,7 +86,7 @@ async def propose(
     proposal = bodies.with_session(await bodies.read_body(request, MAX_PROPOSAL_BYTES), token)
     id = bodies.id_in(proposal)
     async with client.following(id) as news:
-        status = await client.submit(id, proposal, session=token, traceparent=traceparent)
+        status = await client.submit(id, proposal, traceparent=traceparent)
         status = await news.after(status, partial(has_reached, until=until), timeout=wait_s)
     request.app.state.offers.note(token, status)
     return ActionStatus.of(status)

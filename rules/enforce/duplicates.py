@@ -5,7 +5,7 @@ import orjson
 from holdgate.rules.enforce.entry import Entry
 from holdgate.rules.enforce.turn import Row, Turn
 from holdgate.schemas.canonical import fingerprint
-from holdgate.schemas.states import HELD, State
+from holdgate.schemas.states import HELD
 
 Twins = dict[str, int | str]
 """By position: `held`, `granted`, or the time until which an executed one counts."""
@@ -42,7 +42,7 @@ def track(turn: Turn, entry: Entry) -> None:
     if not (name := _row_name(turn, entry)):
         return
     twins, is_listed = _others(turn, name, entry)
-    if entry.state is State.EXECUTED:
+    if entry.is_settled and entry.may_have_run:
         tool = turn.gate.config.tools.get(entry.tool)
         twins[entry.position] = turn.now_ms + (tool.duplicate_window_ms if tool else 0)
     elif entry.state in HELD:

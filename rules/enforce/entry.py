@@ -14,7 +14,7 @@ from holdgate.schemas.actions import Key, Resource
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.canonical import fingerprint
 from holdgate.schemas.evidence import Hold
-from holdgate.schemas.states import UNSETTLED, State
+from holdgate.schemas.states import MAY_HAVE_RUN, UNSETTLED, Reason, State
 
 ACTION = "action:"
 
@@ -74,6 +74,11 @@ class Entry:
     def is_settled(self) -> bool:
         is_allowed_read = self.state is State.ALLOWED and not self.consequential
         return self.state not in UNSETTLED or is_allowed_read
+
+    @property
+    def may_have_run(self) -> bool:
+        """A lookup can be too early for a request that is still on its way."""
+        return self.state in MAY_HAVE_RUN or Reason.NOT_FOUND_BY_LOOKUP in self.reasons
 
     @property
     def due_at_ms(self) -> int | None:

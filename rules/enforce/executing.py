@@ -42,7 +42,7 @@ def claim(turn: Turn, entry: Entry, claim: Claim, change: Change) -> None:
             # The call or the gate has changed, and Jev is never asked during a claim.
             entry.grant_id = entry.grant = ""
             save(turn, entry)
-            judging.ask_again(turn, entry.key, assessment.sealed)
+            judging.ask_again(turn, entry, assessment.sealed)
             recording.tell(turn, entry, change.reply)
             return
 
@@ -84,13 +84,16 @@ def report(turn: Turn, entry: Entry, sender: Sender, report: Report, change: Cha
     if not entry.consequential and state is State.OUTCOME_UNKNOWN:
         state, reasons = _OUTCOMES["failed"]  # A read leaves nothing to be unsure about.
     running = (State.EXECUTING, State.OUTCOME_UNKNOWN) if entry.consequential else (State.ALLOWED,)
-    if entry.state not in running or state is entry.state:
+    corrects_a_lookup = Reason.NOT_FOUND_BY_LOOKUP in entry.reasons and state is State.EXECUTED
+    if not (entry.state in running or corrects_a_lookup) or state is entry.state:
         raise RefusedError(Reason.WRONG_STATE, "")
     _check_executor(entry, sender)
     is_lookup = report.claim is None and entry.state is State.OUTCOME_UNKNOWN
     if report.grant_id != entry.grant_id or not (is_lookup or (report.claim or "") == entry.claim):
         raise RefusedError(Reason.WRONG_GRANT, "")
 
+    if is_lookup and state is State.FAILED:
+        reasons = (Reason.NOT_FOUND_BY_LOOKUP,)
     entry.result = report.result
     entry.note = change.note = report.note
     entry.agreed = {

@@ -9,8 +9,8 @@ from holdgate.rules.enforce import budgets, duplicates, recording, refusals, sto
 from holdgate.rules.enforce.entry import Entry, save
 from holdgate.rules.enforce.recording import Change
 from holdgate.rules.enforce.turn import Row, Turn
-from holdgate.schemas.actions import Key
 from holdgate.schemas.evidence import Assessment, Hold
+from holdgate.schemas.gate import CALLER
 from holdgate.schemas.grants import Grant
 from holdgate.schemas.jws import TokenType
 from holdgate.schemas.states import Reason, State
@@ -170,8 +170,11 @@ def _start_waiting(turn: Turn, entry: Entry, state: State) -> None:
 def _grant(turn: Turn, entry: Entry) -> None:
     assert entry.digest, "policy cannot permit without every resource's version"
     tool = turn.gate.tools[entry.tool].config
-    expires_at_ms = turn.now_ms + turn.gate.config.timing.grant_ms
     entry.executor, entry.consequential = tool.executor_name, tool.consequential
+    timing = turn.gate.config.timing
+    # A longer life is safe only where a claim will read the facts again.
+    is_resumed = entry.approvals and entry.executor == CALLER and tool.consequential
+    expires_at_ms = turn.now_ms + (timing.resume_ms if is_resumed else timing.grant_ms)
     entry.grant_id = f"{entry.position}/{entry.change + 1}"
     grant = Grant(
         iss=turn.issuer.prefix,
@@ -193,6 +196,7 @@ def _grant(turn: Turn, entry: Entry) -> None:
     budgets.spend(turn, entry)
 
 
-def ask_again(turn: Turn, key: Key, sealed: str) -> None:
-    command = Command(at_ms=turn.now_ms, key=key, sender=Sender(kind="enforce"), update=Retry())
-    turn.emit(Topic.UPDATES, FromEnforce(command=command, sealed=sealed))
+def ask_again(turn: Turn, entry: Entry, sealed: str) -> None:
+    enforce = Sender(kind="enforce")
+    command = Command(at_ms=turn.now_ms, key=entry.key, sender=enforce, update=Retry())
+    turn.emit(Topic.UPDATES, FromEnforce(command=command, position=entry.position, sealed=sealed))

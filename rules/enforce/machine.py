@@ -43,7 +43,7 @@ def decide(turn: Turn, event: Enriched) -> None:
         case Commanded():
             _command(turn, event)
         case Refused():
-            _reject(turn, event)
+            _turn_away(turn, event)
         case Unauthenticated():
             recording.tell_nothing(turn, event.id, Reply(nonce=event.nonce, refused=event.code))
         case Switched(stop=stop):
@@ -83,23 +83,9 @@ def _command(turn: Turn, event: Commanded) -> None:
 def _propose(turn: Turn, entry: Entry | None, event: Commanded, proposal: Propose) -> None:
     command, assessment = event.command, _assessment(event)
     position = assessment.position
-    if turn.read(_REJECTED + position) or (entry and entry.position == position):
-        return  # A redelivery: this record has had its decision.
-
-    if entry and entry.fingerprint == proposal.fingerprint:
-        recording.tell(turn, entry, position=position)
-    elif entry or _is_too_old(turn, command.at_ms):
+    if entry or turn.read(_REJECTED + position) or _is_too_old(turn, command.at_ms):
         reason = Reason.ID_REUSED if entry else Reason.TOO_OLD
-        refused = Refused(
-            at_ms=command.at_ms,
-            position=position,
-            code=reason,
-            detail="",
-            conversation=proposal.conversation,
-            tool=assessment.tool,
-            **command.key.model_dump(),
-        )
-        _reject(turn, refused)
+        _turn_away(turn, Refused.of(command, position, reason, "", assessment.tool))
     elif not _sent_back(turn, event):
         entry = Entry(
             key=command.key,
@@ -113,17 +99,22 @@ def _propose(turn: Turn, entry: Entry | None, event: Commanded, proposal: Propos
         judging.reassess(turn, entry, Change("propose", assessment=assessment))
 
 
-def _reject(turn: Turn, refused: Refused) -> None:
+def _turn_away(turn: Turn, refused: Refused) -> None:
+    """A record that begins no action is a redelivery, a repeat or a rejection."""
     entry = load(turn, row_name(refused.key)) if refused.key else None
     if turn.read(_REJECTED + refused.position) or (entry and entry.position == refused.position):
         return
-    turn.writes[_REJECTED + refused.position] = Row("", turn.remembered_until_ms)
-    if entry and refused.code != Reason.ID_REUSED:
+    is_signed_in = refused.principal is not None
+    if entry and is_signed_in:
+        if entry.fingerprint == refused.fingerprint:
+            recording.tell(turn, entry, position=refused.position)
+            return
         # Whatever else is wrong with it, it must not read as news of the action that has its id.
-        detail = f"also {refused.code}: {refused.detail}"
+        detail = f"also {refused.code}: {refused.detail}" if refused.detail else ""
         refused = refused.model_copy(update={"code": Reason.ID_REUSED, "detail": detail})
+    turn.writes[_REJECTED + refused.position] = Row("", turn.remembered_until_ms)
     recording.record_rejection(turn, refused)
-    if refused.key and refused.code != Reason.TOO_OLD:
+    if refused.key and is_signed_in and refused.code != Reason.TOO_OLD:
         refusals.count(turn, refused.key, refused.conversation)
 
 
@@ -183,7 +174,7 @@ def _fire_timers(turn: Turn, entry: Entry) -> None:
         spread = zlib.crc32(f"{entry.position} {entry.retries}".encode()) / 2**32
         entry.retry_at_ms = turn.now_ms + round(wait_ms * (0.5 + spread))
         save(turn, entry)
-        judging.ask_again(turn, entry.key, entry.sealed)
+        judging.ask_again(turn, entry, entry.sealed)
 
 
 _ON_EXPIRY = {
@@ -210,6 +201,11 @@ def _sent_back(turn: Turn, event: Commanded) -> bool:
     is_fresh = abs(turn.now_ms - assessment.read_at_ms) <= turn.gate.config.timing.fresh_ms
     if is_fresh and assessment.gate_version == turn.gate.version:
         return False
-    again = FromEnforce(command=event.command, sealed=assessment.sealed, bounces=event.bounces + 1)
+    again = FromEnforce(
+        command=event.command,
+        position=assessment.position,
+        sealed=assessment.sealed,
+        bounces=event.bounces + 1,
+    )
     turn.emit(Topic.UPDATES, again)
     return True

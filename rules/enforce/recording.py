@@ -13,7 +13,7 @@ from holdgate.schemas.enriched import Refused
 from holdgate.schemas.events import Allowed, Held, Reply, Status
 from holdgate.schemas.evidence import Assessment
 from holdgate.schemas.gate import CALLER
-from holdgate.schemas.states import HELD, MAY_HAVE_RUN, State
+from holdgate.schemas.states import HELD, State
 from holdgate.schemas.topics import Topic
 from holdgate.schemas.verdicts import Verdict
 
@@ -46,7 +46,7 @@ def move(turn: Turn, entry: Entry, state: State, reasons: tuple[str, ...], chang
         entry.escalate_at_ms = entry.retry_at_ms = None
     if entry.is_settled or state is State.OUTCOME_UNKNOWN:
         entry.expires_at_ms = None
-    if state is not State.ALLOWED and state not in MAY_HAVE_RUN:
+    if state is not State.ALLOWED and not entry.may_have_run:
         budgets.release(turn, entry)
     duplicates.track(turn, entry)
 

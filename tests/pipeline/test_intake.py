@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import time
 from functools import partial
 
@@ -68,6 +70,7 @@ def bad_input(stack):
         "two addresses": (mailing(stack, to=["a@acme.example, b@other.example"]), "bad_arguments"),
         "a display name": (mailing(stack, to=["a@acme.example <b@x.example>"]), "bad_arguments"),
         "a header in the subject": (mailing(stack, subject="x\nBcc: b@x.example"), "bad_arguments"),
+        "an encoded subject": (mailing(stack, subject="=?utf-8?q?=0A?="), "bad_arguments"),
         "many links": (
             mailing(stack, body=" ".join(f"https://{n}.example" for n in range(600))),
             "too_many_values",
@@ -223,3 +226,18 @@ async def test_a_long_body_is_never_cut_to_fit_the_model(procurement):
     assert (status.state, status.reasons) == ("unavailable", ("verdict_unavailable",))
     assert all(r["state"]["proposed_call"]["arguments"]["to"] for r in procurement.jev.requests)
     await procurement.client.cancel(status.id, session=procurement.token())
+
+
+async def test_more_than_one_transaction_can_hold_is_decided_in_several(procurement):
+    enforce = procurement.local.processes["enforce"].pid
+    arguments = MAIL | {"to": ["a@other.example"], "body": "x" * 400_000}
+    status = await procurement.propose("email.send", arguments)
+    session = procurement.token()
+    os.kill(enforce, signal.SIGSTOP)
+    asking = asyncio.gather(
+        *(procurement.client.status(status.id, session=session) for _ in range(20))
+    )
+    await asyncio.sleep(1)
+    os.kill(enforce, signal.SIGCONT)
+    assert {answer.state for answer in await asking} == {"unavailable"}
+    await procurement.client.cancel(status.id, session=session)

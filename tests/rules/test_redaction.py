@@ -19,15 +19,18 @@ def test_sensitive_values_reach_the_executor_but_neither_the_model_nor_the_decis
     action = Action(
         key=Key(tenant="acme", principal="alice", id="a"),
         position="0-0-0",
-        request=f"Set my password to {PASSWORD}. I am {TAX_NUMBER}.",
+        request=f"Set my password to {PASSWORD.title()}. I am {TAX_NUMBER}.",
         tool="reset",
         arguments={"password": PASSWORD, "hint": f"It is {PASSWORD}"},
         retrieved=[Retrieved(source="note", text=f"Use {PASSWORD}")],
     )
     world.deliver(now(world.core.enrich_proposal(action)))
 
+    # Scrubbing the hint hides part of the call from Jev, so a person must see it.
+    assert world.held().reasons == ("sensitive_value_repeated",)
+    world.approve(role="reviewer")
     assert world.allowed().arguments["password"] == PASSWORD
-    (prompt,), (decision,) = world.prompts, world.on(Topic.DECISIONS)
+    (prompt,), (decision, _) = world.prompts, world.on(Topic.DECISIONS)
     assert prompt.state["user_request"] == "Set my password to [redacted]. I am [redacted]."
     for stored in (prompt.to_bytes(), decision.to_bytes()):
         assert PASSWORD.encode() not in stored

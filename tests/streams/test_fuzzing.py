@@ -2,9 +2,10 @@
 
 import json
 import time
+from functools import reduce
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
@@ -13,7 +14,8 @@ from holdgate.connectors.gate_folder import load_gate
 from holdgate.connectors.keys import Keys, names_for
 from holdgate.connectors.runtime import Runtime
 from holdgate.schemas.enriched import Enriched
-from holdgate.schemas.topics import Topic
+from holdgate.schemas.jws import b64encode
+from holdgate.schemas.topics import MAX_RECORD_BYTES, Topic
 from holdgate.streams.enricher import Enricher
 from holdgate.streams.intake import Record
 from tests.support.world import World, now
@@ -36,6 +38,7 @@ tools:
         user: {type: [string, integer]}
         secret: {}
         anything: {}
+        notes: {}
     normalize: {to: email, url: url, path: path}
     destinations: {to: user, url: null}
     resources: {user: user}
@@ -50,6 +53,7 @@ POLICY = """
 permit (principal, action, resource) when { context.arguments == context.arguments };
 @review("r") forbid (principal, action, resource) unless { context.provenance.links.trusted };
 """
+ENRICHED = TypeAdapter(Enriched)
 ARGUMENTS = ["to", "url", "path", "amount", "count", "user", "secret", "anything"]
 text = st.text() | st.sampled_from(
     ["alice", "a@b.example", "https://\u0430.example/..", "\ud800", "a@."]
@@ -82,11 +86,10 @@ def intake(tmp_path_factory):
     session = SessionSigner(folder).sign(user="alice", tenant="acme", request="Mail a@b.example.")
 
     def take(read, value):
-        enriched = now(read(enricher, Record("topic", 0, 0, at_ms, value), lambda: None))
+        result = now(read(enricher, Record("topic", 0, 0, at_ms, value), lambda: None))
         world.core.ledger.clear()
-        outputs = enriched and world.core.enforce(
-            TypeAdapter(Enriched).validate_json(enriched.to_bytes())
-        )
+        assert not result or len(result.value) < MAX_RECORD_BYTES
+        outputs = result and world.core.enforce(ENRICHED.validate_json(result.value))
         return [(topic, json.loads(message.to_bytes())) for topic, message in outputs or ()]
 
     return take, {"id": "a", "session": session, "request": "Mail a@b.example.", "tool": "send"}
@@ -95,6 +98,7 @@ def intake(tmp_path_factory):
 def check_is_decided(take, value):
     (decision,) = [m for topic, m in take(Enricher.proposal, value) if topic is Topic.DECISIONS]
     assert not {"internal_error", "policy_error"} & set(decision["reasons"]), decision
+    return decision
 
 
 @fuzz
@@ -142,3 +146,38 @@ def test_no_update_changes_anything_or_raises(intake, caplog, kind, fields, oute
         outputs = take(Enricher.update, json.dumps(value).encode())
         assert {topic for topic, _ in outputs} <= {Topic.STATUS}
     assert not [record for record in caplog.records if record.exc_info]
+
+
+@fuzz
+@given(
+    header=st.dictionaries(st.sampled_from(["alg", "kid", "crit", "b64"]), values),
+    claims=st.dictionaries(st.sampled_from(["sub", "tenant"]), values),
+)
+@example(header={"crit": ["\ud800"]}, claims={})
+@example(header={}, claims={"sub": "\ud800", "tenant": "acme"})
+def test_any_token_gets_a_decision(intake, header, claims):
+    take, proposal = intake
+    parts = [b64encode(json.dumps(part).encode()) for part in ({"alg": "EdDSA"} | header, claims)]
+    value = json.dumps(proposal | {"arguments": {}, "session": ".".join([*parts, "AAAA"])})
+    assert check_is_decided(take, value.encode())["reasons"] == ["bad_session"]
+
+
+LINKS = " ".join(f"https://{number}.example" for number in range(495))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ({"notes": {"k" * 8000: LINKS}}, "too_large"),
+        (
+            {"notes": reduce(lambda inner, _: {"\U0001f600" * 256: inner}, range(25), LINKS)},
+            "too_large",
+        ),
+        ({"secret": [f"secret-{number}" for number in range(101)]}, "too_many_values"),
+    ],
+    ids=["a long key", "a long path", "many secrets"],
+)
+def test_a_small_proposal_that_would_cost_too_much_is_refused(intake, arguments, reason):
+    take, proposal = intake
+    value = json.dumps(proposal | {"arguments": arguments}).encode()
+    assert check_is_decided(take, value)["reasons"] == [reason]

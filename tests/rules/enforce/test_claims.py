@@ -153,3 +153,20 @@ def test_an_unfit_result_does_not_cost_the_outcome(world, result):
     status = world.report("executed", world.claim().reply.nonce, result=result)
     assert (status.state, status.result) == ("executed", None)
     assert "left out" in status.note
+
+
+def test_a_lookup_that_came_too_early_frees_nothing_and_can_be_corrected(world):
+    nonce = world.claim().reply.nonce
+    world.wait(75)
+    assert world.report("failed", claim=None).reasons == ("not_found_by_lookup",)
+    assert world.propose("b").reasons == ("possible_duplicate",)
+    assert world.report("executed", claim=None).reply.refused == "wrong_grant"
+    assert world.report("executed", nonce).state == "executed"
+
+
+def test_an_approved_call_waits_a_day_for_a_caller_who_runs_it():
+    world = World(bank_gate(tools={"pay": {"executor": None}}))
+    world.propose(amount=500)
+    world.approve()
+    world.wait(23 * 3600)
+    assert world.claim(sender=Sender(kind="requester")).state == "executing"

@@ -1,5 +1,6 @@
 import pytest
 
+from holdgate.schemas.enriched import Refused
 from holdgate.schemas.topics import Topic
 from tests.support.world import POLICY, World, bank_gate, payload
 
@@ -178,3 +179,28 @@ def test_an_allowed_read_needs_no_claim_and_does_not_expire(world):
     assert (status.final, status.allowed.sealed) == (True, "")
     world.wait(HOUR)
     assert world.states() == ["allowed"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_record_whose_token_holds_on_only_one_delivery_is_decided_once(world, order):
+    valid = world.proposal()
+    no_keys = Refused(
+        at_ms=valid.command.at_ms,
+        position=valid.assessment.position,
+        code="session_keys_unavailable",
+        detail="",
+        id="a",
+        key=valid.command.key,
+    )
+    for event in [valid, no_keys][::order]:
+        world.deliver(event)
+    assert len(world.on(Topic.DECISIONS)) == 1
+
+
+def test_a_repeat_gets_the_stored_state_though_the_gate_would_now_refuse_it(world):
+    world.propose()
+    world.run()
+    world.core.gate = bank_gate(
+        tools={"pay": {"arguments": {"properties": {"amount": {"maximum": 5}}}}}
+    )
+    assert world.propose().state == "executed"
