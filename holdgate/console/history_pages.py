@@ -1,6 +1,7 @@
 """The pages that read ClickHouse: search, charts and labelling."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
 import orjson
@@ -10,12 +11,12 @@ from starlette.routing import Route
 
 from holdgate.console import dashboards
 from holdgate.console.archive import Search
+from holdgate.console.dashboards import Dashboard, Views
 from holdgate.console.desk import Desk
 from holdgate.console.labelling import Labelling
 from holdgate.console.rendering import render
 from holdgate.console.sign_in import SignIn
 from holdgate.rules.summaries import summary
-from holdgate.schemas.base import JsonObject
 
 _PAGE = 50
 _PERIODS = {
@@ -64,34 +65,20 @@ class HistoryPages:
         )
 
     async def operation(self, request: Request) -> Response:
-        reviewer, days = self._sign_in.reviewer(request), _days(request, 30)
-        views = await self._views(dashboards.OPERATION_VIEWS, reviewer.tenant, days)
-        return render(
-            request,
-            "charts.html",
-            reviewer=reviewer,
-            days=days,
-            periods=_PERIODS,
-            dashboard=dashboards.operation(views, days),
-        )
+        return await self._charts(request, dashboards.OPERATION_VIEWS, dashboards.operation)
 
     async def model(self, request: Request) -> Response:
-        reviewer, days = self._sign_in.reviewer(request), _days(request, 30)
-        views = await self._views(dashboards.MODEL_VIEWS, reviewer.tenant, days)
-        return render(
-            request,
-            "charts.html",
-            reviewer=reviewer,
-            days=days,
-            periods=_PERIODS,
-            dashboard=dashboards.model(views, days, request.query_params.get("question", "")),
-        )
+        draw = partial(dashboards.model, asked=request.query_params.get("question", ""))
+        return await self._charts(request, dashboards.MODEL_VIEWS, draw)
 
-    async def _views(
-        self, names: tuple[str, ...], tenant: str, days: int
-    ) -> dict[str, list[JsonObject]]:
-        read = partial(self._desk.archive.view, tenant=tenant, days=days)
-        return dict(zip(names, await asyncio.gather(*map(read, names)), strict=True))
+    async def _charts(
+        self, request: Request, names: tuple[str, ...], draw: Callable[[Views, int], Dashboard]
+    ) -> Response:
+        reviewer, days = self._sign_in.reviewer(request), _days(request, 30)
+        read = partial(self._desk.archive.view, tenant=reviewer.tenant, days=days)
+        views = dict(zip(names, await asyncio.gather(*map(read, names)), strict=True))
+        context = {"days": days, "periods": _PERIODS, "dashboard": draw(views, days)}
+        return render(request, "charts.html", 200, reviewer=reviewer, **context)
 
     async def offer(self, request: Request) -> Response:
         reviewer = self._sign_in.reviewer(request)

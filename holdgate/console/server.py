@@ -76,7 +76,9 @@ def application(desk: Desk, settings: ConsoleSettings) -> Starlette:
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
         middleware=[
-            Middleware(Protection, origins=[url, f"http://{deployment.console_address}", *loopback]),
+            Middleware(
+                Protection, origins=[url, f"http://{deployment.console_address}", *loopback]
+            ),
             Middleware(
                 SessionMiddleware,
                 secret_key=secret_for("cookie", keys, deployment.prefix),

@@ -7,6 +7,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator, model_v
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from holdgate.schemas.errors import SetupError
+from holdgate.schemas.settings import Settings
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost")
 
@@ -14,13 +15,7 @@ LOOPBACK_HOSTS = ("127.0.0.1", "localhost")
 class ConsoleSettings(BaseSettings):
     """Each field is read from `HOLDGATE_CONSOLE_<NAME>`."""
 
-    model_config = SettingsConfigDict(
-        env_prefix="HOLDGATE_CONSOLE_",
-        env_ignore_empty=True,
-        frozen=True,
-        hide_input_in_errors=True,
-        use_attribute_docstrings=True,
-    )
+    model_config = Settings.model_config | SettingsConfigDict(env_prefix="HOLDGATE_CONSOLE_")
 
     url: str | None = None
     """Where people reach the console, as in `https://review.acme.example`. Unset: its address."""
