@@ -35,7 +35,8 @@ _STAGES = {
 Rows = Sequence[JsonObject]
 Naming = Callable[[JsonObject], str]
 Views = Mapping[str, Rows]
-Sections = Mapping[str, Sequence[Plot | Bars | Matrix]]
+Chart = Plot | Bars | Matrix
+Sections = Mapping[str, Sequence[Chart]]
 
 
 class Dashboard(NamedTuple):
@@ -145,11 +146,14 @@ def model(views: Views, days: int, asked: str) -> Dashboard:
         return f"{_SOURCES[row['source']]} and {row['model']}{wording}"
 
     bins, scores = _grouped(views["reliability"], pairing), _grouped(views["calibration"], pairing)
-    compared = {
+    compared: Sections = {
         name: [_reliability(bins.get(name, []), scores.get(name, [])), _confusion(rows)]
         for name, rows in _by_size(views["confusion"], pairing, "samples")
     }
-    overview = [_agreement(views["agreement"], pairing), *_drift(views["drift"], _days(days))]
+    overview: list[Chart] = [
+        _agreement(views["agreement"], pairing),
+        *_drift(views["drift"], _days(days)),
+    ]
     return Dashboard({}, {"": overview, **compared}, questions, chosen)
 
 
