@@ -10,6 +10,7 @@ from aiokafka.structs import RecordMetadata
 
 from holdgate.connectors.kafka.clients import REQUEST_TIMEOUT_S, new_producer, start, stop
 from holdgate.connectors.kafka.clock import BrokerClock
+from holdgate.connectors.kafka.pace import Pace
 from holdgate.schemas.envelope import Headers, StageSecret
 from holdgate.schemas.errors import SetupError, UnreachableError
 from holdgate.schemas.settings import Settings
@@ -29,6 +30,7 @@ class Publisher:
     def __init__(self, settings: Settings) -> None:
         self.clock = BrokerClock()
         self._settings = settings
+        self._pace = Pace(beat_s=0.04)
         self._replacing = asyncio.Lock()
         self._waiting = self._delivered = 0
         self._is_closed = False
@@ -47,6 +49,7 @@ class Publisher:
         self, topic: Topic, value: bytes, *, partition: int | None = None, headers: Headers = ()
     ) -> RecordMetadata:
         name = self._settings.topic(topic)
+        await self._pace.gather()
         while not self._is_closed:
             producer, sent_ms = self._producer, self.clock.now_ms()
             self._waiting += 1

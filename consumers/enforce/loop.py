@@ -12,6 +12,7 @@ from aiokafka.errors import IllegalOperation, KafkaError
 
 from holdgate.connectors.kafka.clients import new_consumer, poll, reconnecting, running
 from holdgate.connectors.kafka.clock import BrokerClock
+from holdgate.connectors.kafka.pace import Pace
 from holdgate.connectors.runtime import Runtime
 from holdgate.consumers.enforce.owner import Owner
 from holdgate.schemas.errors import UnreachableError
@@ -24,9 +25,6 @@ _MAX_BATCH = 2000
 # Long enough for a worker that was fenced to hear that the partition is no longer its own.
 _RETAKE_AFTER_S = 2.0
 _REPORT_OFFSETS_EVERY_S = 2.0
-# A transaction costs the broker as much as dozens of records. Under load, let some gather.
-_BUSY_PER_S = 400
-_BUSY_PAUSE_S = 0.04
 
 # The last two are how aiokafka says that a producer was fenced between two calls.
 _TRANSIENT = (KafkaError, TimeoutError, UnreachableError, IllegalOperation, AssertionError)
@@ -61,7 +59,8 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
         self._owners: dict[TopicPartition, Owner] = {}
         self._in_position: set[TopicPartition] = set()
         self._closing: set[asyncio.Task[None]] = set()
-        self._polled_at = self._reported_at = time.monotonic()
+        self._pace = Pace(beat_s=0.08)
+        self._reported_at = time.monotonic()
         self._reporting: asyncio.Task[None] | None = None
 
     # The listener only takes notes: aiokafka swallows its errors, and blocks reads while it runs.
@@ -78,15 +77,12 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
         self._follow_assignment()
         wait_ms = 10 if self._takeovers else _TICK_MS
         batches = await poll(self._consumer, wait_ms=wait_ms, max_records=_MAX_BATCH)
-        previous, self._polled_at = self._polled_at, time.monotonic()
         await asyncio.gather(
             *(self._advance(tp, batches.get(tp, [])) for tp in tuple(self._in_position))
         )
         self._report_offsets()
-
-        count = sum(map(len, batches.values()))
-        if max(8, _BUSY_PER_S * (self._polled_at - previous)) < count < _MAX_BATCH:
-            await asyncio.sleep(self._polled_at + _BUSY_PAUSE_S - time.monotonic())
+        if (count := sum(map(len, batches.values()))) < _MAX_BATCH:
+            await self._pace.gather(count)
 
     def _follow_assignment(self) -> None:
         if (assigned := self._assigned) is None:
@@ -145,9 +141,9 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
             with suppress(KafkaError):
                 await self._consumer.commit(offsets)
 
-        is_due = self._polled_at > self._reported_at + _REPORT_OFFSETS_EVERY_S
+        is_due = time.monotonic() > self._reported_at + _REPORT_OFFSETS_EVERY_S
         if is_due and self._in_position and (not self._reporting or self._reporting.done()):
-            self._reported_at = self._polled_at
+            self._reported_at = time.monotonic()
             offsets = {tp: self._owners[tp].input_offset for tp in self._in_position}
             self._reporting = asyncio.create_task(commit(offsets))
 
