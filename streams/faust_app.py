@@ -42,6 +42,11 @@ class App(faust.App):
         self.sensors.remove(self.monitor)
         return services
 
+    def on_rebalance_start(self) -> None:
+        super().on_rebalance_start()
+        # With no sensor to fill this in, Faust would warn twice at each rebalance.
+        self._rebalancing_sensor_state = {None: None}
+
     def _new_transport(self) -> "_Transport":
         return _Transport(self.conf.broker_consumer, self)
 

@@ -8,15 +8,18 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import aiohttp
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from aiokafka.errors import KafkaError
+from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from holdgate import Settings
 from holdgate.connectors import keys
 from holdgate.connectors.gate_folder import load_gate
+from holdgate.connectors.kafka.clients import new_consumer, partitions_of, running
 from holdgate.infra.local_kafka import LocalKafka
 from holdgate.infra.processes import LOOPBACK, Child, free_port
 from holdgate.infra.topics import create_topics
+from holdgate.schemas.canonical import fingerprint
 from tests.chaos.evidence import client_options
 from tests.support.stack import eventually
 
@@ -24,6 +27,12 @@ STAGES = ("enrich", "execute", "enforce", "record")
 GATE = Path(__file__).with_name("gate")
 PATIENCE_S = 180
 
+_INPUTS = {
+    "enrich": ("proposed", "updates"),
+    "execute": ("allowed",),
+    "enforce": ("enriched",),
+    "record": ("decisions", "checkpoints", "observations"),
+}
 _BROKER_PROPERTIES = {
     # So that every broker coordinates something, and leads again soon after it has come back.
     "offsets.topic.num.partitions": "3",
@@ -152,21 +161,20 @@ class Cluster:
 
     async def reset_offsets(self, stage):
         """Kafka allows it only once the group is empty."""
+        tools = fingerprint(sorted(load_gate(GATE).config.tools))[:8]
+        group = self.settings.group(f"executor.default.{tools}" if stage == "execute" else stage)
 
-        def reset():
-            listed = self._admin.list_consumer_groups().result().valid
-            groups = [g.group_id for g in listed if g.group_id.startswith(f"actions.{stage[:6]}")]
-            for group in groups:
-                request = ConsumerGroupTopicPartitions(group)
-                found = self._admin.list_consumer_group_offsets([request])[group].result()
-                zeros = [TopicPartition(tp.topic, tp.partition, 0) for tp in found.topic_partitions]
-                if not zeros:
-                    continue
-                request = ConsumerGroupTopicPartitions(group, zeros)
-                done = self._admin.alter_consumer_group_offsets([request])[group].result()
-                if any(tp.error for tp in done.topic_partitions):
-                    return False
-            return bool(groups)
+        # Not with librdkafka's admin client, which has crashed the process while doing this.
+        async def reset():
+            async with running(new_consumer(self.settings, group=group)) as consumer:
+                zeros = {}
+                for topic in _INPUTS[stage]:
+                    zeros |= dict.fromkeys(await partitions_of(consumer, f"actions.{topic}"), 0)
+                if all([await consumer.committed(tp) is None for tp in zeros]):
+                    print(f"{group} has no offsets to reset", file=sys.stderr)
+                consumer.assign(list(zeros))
+                await consumer.commit(zeros)
+                return True
 
         await _until_kafka_agrees(reset)
 
@@ -176,13 +184,13 @@ class Cluster:
             return all(len(p.isrs) == 3 for topic in topics for p in topic.partitions.values())
 
         await self.kafka.wait_until_ready()
-        await _until_kafka_agrees(are_in_sync)
+        await _until_kafka_agrees(lambda: asyncio.to_thread(are_in_sync))
 
 
 async def _until_kafka_agrees(attempt):
     async def succeeds():
-        with suppress(KafkaException):
-            return await asyncio.to_thread(attempt)
+        with suppress(KafkaError, KafkaException):
+            return await attempt()
 
     await eventually(succeeds, PATIENCE_S)
 

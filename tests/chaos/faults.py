@@ -80,6 +80,8 @@ async def reset_offsets(scene):
         await scene.cluster.start_stage(stage)
 
     is_short = scene.load.actions <= _LONGEST_FULL_REPLAY
+    if is_short:
+        await scene.cluster.stop_stage("execute")  # While its claims can still be answered.
     await asyncio.gather(*map(reset, STAGES if is_short else ("enforce", "record")))
     for _ in range(120):  # The replay is part of this fault, not of the next one's takeover.
         await asyncio.sleep(1)

@@ -46,8 +46,8 @@ async def run(folder, *, actions, planned, seed, rate, broken):
             say(
                 f"the load has ended, with {load.unanswered} unanswered, {load.unsettled} unsettled"
             )
-            await asyncio.gather(cluster.stop_stage("enrich"), cluster.stop_stage("execute"))
-            await cluster.stop_stage("enforce")
+            for stage in ("execute", "enrich", "enforce"):
+                await cluster.stop_stage(stage)
             found = await asyncio.to_thread(
                 evidence.gather,
                 cluster.kafka.bootstrap,

@@ -25,6 +25,13 @@ def follow_skew(file):
     threading.Thread(target=watch, daemon=True).start()
 
 
+def widen_the_executor():
+    """A call holds its slot from claim to report, which takes seconds on two saturated cores."""
+    from holdgate.consumers.executor import Executor
+
+    Executor.tool.__kwdefaults__["concurrency"] = 512
+
+
 def without_fencing():
     from holdgate.connectors.kafka import transactions
 
@@ -60,6 +67,8 @@ BREAKS = {
 if __name__ == "__main__":
     stage, gate, skew_file, broken = sys.argv[1:]
     follow_skew(Path(skew_file))
+    if stage == "execute":
+        widen_the_executor()
     if stage == "enforce" and broken in BREAKS:
         BREAKS[broken]()
 
