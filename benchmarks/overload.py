@@ -178,7 +178,14 @@ async def _drive(stack: LocalStack, jev: JevStandIn, limit: int, seconds: int) -
 
         jev.fault, jev.rate_limit = None, limit
         backlog, start = traffic.count_waiting(), time.monotonic()
+        actions = list(traffic.actions.values())
         click.echo(f"draining {backlog}", err=True)
+        await asyncio.sleep(_SETTLING_S)
+        figures = {
+            phase.name: _figures(actions, phase, *spans[phase]) | {"memory_mb": memory_mb[phase]}
+            for phase in PHASES[1:]
+        }
+        click.echo(json.dumps(figures), err=True)
         for _ in range(_LONGEST_DRAIN_S):
             if not traffic.count_waiting():
                 break
@@ -188,14 +195,10 @@ async def _drive(stack: LocalStack, jev: JevStandIn, limit: int, seconds: int) -
 
     async with reading(stack.settings, Topic.HELD, from_start=True) as consumer:
         held = [orjson.loads(record.value) async for record in records_so_far(consumer)]
-    actions = list(traffic.actions.values())
     return {
         "limit_per_s": limit,
         "actions": len(actions),
-        "phases": {
-            phase.name: _figures(actions, phase, *spans[phase]) | {"memory_mb": memory_mb[phase]}
-            for phase in PHASES[1:]
-        },
+        "phases": figures,
         "backlog": backlog,
         "drain_s": drain_s,
         "never_allowed": traffic.count_waiting(),
