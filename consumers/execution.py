@@ -1,5 +1,6 @@
 """Carries out one allowed action: claim, check the go-ahead, run once, report (promise 5)."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -88,7 +89,8 @@ class GoneAhead:
 
     def report_error(self, error: BaseException) -> Report:
         if isinstance(error, ToolFailedError):
-            return self._report("failed", note=str(error)[:MAX_NOTE_LENGTH])
+            note = str(error)[:MAX_NOTE_LENGTH].encode(errors="replace").decode()
+            return self._report("failed", note=note)
         # Only its type: the message may quote the arguments, and notes are stored.
         return self._report("unknown", note=f"The tool raised {type(error).__name__}.")
 
@@ -124,7 +126,9 @@ async def run_once(permission: GoneAhead, run: Callable[[], Awaitable[Any]]) -> 
         return permission.report_not_run()
     try:
         return permission.report(await run())
-    except Exception as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise  # This task was cancelled, and not just something that the tool awaited.
         about = {"grant": permission.grant.jti, "error": type(error).__name__}
         log.warning("the tool raised", extra=about)
         return permission.report_error(error)

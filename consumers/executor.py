@@ -20,7 +20,8 @@ from holdgate.connectors.kafka.clients import new_consumer, poll, reconnecting, 
 from holdgate.connectors.kafka.pipeline import Pipeline
 from holdgate.connectors.keys import EXECUTOR_PREFIX, GRANT, Keys
 from holdgate.consumers import execution
-from holdgate.consumers.execution import Call, GoneAhead, ToolFailedError
+from holdgate.consumers.binding import Binding
+from holdgate.consumers.execution import Call, GoneAhead
 from holdgate.schemas.canonical import fingerprint
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.events import Allowed, Status
@@ -54,22 +55,19 @@ class _Tool:
 
 
 def _runner(function: Callable[..., Any], threads: ThreadPoolExecutor) -> Runner:
-    """Passes the arguments by name, and the `Call` to any parameter annotated as one."""
-    signature = inspect.signature(function)
-    parameters = signature.parameters
-    for_call = [n for n, p in parameters.items() if p.annotation in (Call, "Call", "holdgate.Call")]
-    takes_only_call = len(for_call) == len(parameters)
+    binding = Binding(function)
+
+    def run_in_thread(call: Call) -> Any:
+        try:
+            return binding.run(call)
+        except (StopIteration, SystemExit) as error:
+            # asyncio cannot carry these: one hangs the caller and the other ends the loop.
+            raise RuntimeError(type(error).__name__) from error
 
     async def run(call: Call) -> Any:
-        named = ({} if takes_only_call else call.arguments) | dict.fromkeys(for_call, call)
-        try:
-            signature.bind(**named)
-        except TypeError as error:
-            raise ToolFailedError(f"the function does not fit the arguments: {error}") from error
-        if inspect.iscoroutinefunction(function):
-            return await function(**named)
-        loop = asyncio.get_running_loop()
-        result = await loop.run_in_executor(threads, partial(function, **named))
+        if binding.is_async:
+            return await binding.run(call)
+        result = await asyncio.get_running_loop().run_in_executor(threads, run_in_thread, call)
         return await result if inspect.isawaitable(result) else result
 
     return run

@@ -9,9 +9,9 @@ from hashlib import sha256
 from typing import Any, Self, TypeVar
 
 from holdgate.connectors.keys import GRANT, Keys
+from holdgate.consumers.binding import Binding, as_json
 from holdgate.consumers.execution import Call
 from holdgate.guarding.action import Action, Opening, Run
-from holdgate.guarding.binding import Binding, as_json
 from holdgate.guarding.session import Session, current_session
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.errors import SetupError
@@ -103,26 +103,31 @@ class Guard:
         action, opening = self._proposal(tool, arguments, run, key, is_new)
         return await action.acarry_out(opening, run)
 
-    def resume(self, id: str, *, wait_s: float | None = 0, **unjudged: Any) -> Any:
+    def resume(self, /, id: str, *, wait_s: float | None = 0, **unjudged: Any) -> Any:
         """Carries on with a held call, after a restart too. If it has run, the stored result."""
-        runnable = [tool for tool, binding in self._tools.items() if not binding.is_async]
+        runnable = [tool for tool in self._runnable(unjudged) if not self._tools[tool].is_async]
 
         def run(call: Call) -> Any:
             return self._tools[call.tool].run(call, passed=unjudged)
 
         return self._action(id, runnable).carry_out(lambda flow: flow.resume(wait_s), run)
 
-    async def aresume(self, id: str, *, wait_s: float | None = 0, **unjudged: Any) -> Any:
+    async def aresume(self, /, id: str, *, wait_s: float | None = 0, **unjudged: Any) -> Any:
         def run(call: Call) -> Any:
             binding = self._tools[call.tool]
             bound = partial(binding.run, call, passed=unjudged)
             return bound() if binding.is_async else asyncio.to_thread(bound)
 
-        return await self._action(id, self._tools).acarry_out(lambda flow: flow.resume(wait_s), run)
+        action = self._action(id, self._runnable(unjudged))
+        return await action.acarry_out(lambda flow: flow.resume(wait_s), run)
 
     async def aresume_call(self, id: str, tool: str, run: Run) -> Any:
         """Resumes what `acall` began with no `key`."""
         return await self._action(id, [tool]).acarry_out(lambda flow: flow.resume(0), run)
+
+    def _runnable(self, unjudged: Collection[str]) -> list[str]:
+        """Asked before the claim, which would use up the approval."""
+        return [tool for tool, binding in self._tools.items() if binding.can_run_with(unjudged)]
 
     def _proposal(
         self,

@@ -165,7 +165,7 @@ class _ToolCall:
         except (ActionError, RefusedError) as error:
             if isinstance(error, RefusedError) and error.code in SESSION_REFUSALS:
                 raise  # The action still stands, so the application can resume with a new token.
-            was_paused = isinstance(error, FailedError) and GraphInterrupt.__name__ in str(error)
+            was_paused = isinstance(error, FailedError) and error.status.note == _PAUSED
             if was_paused and self._key:
                 self._key += "+"  # A read that paused inside, as a sub-agent does, starts anew.
             else:
@@ -176,6 +176,7 @@ class _ToolCall:
         self.response = ToolMessage(content, name=self.name, tool_call_id=call_id, status=status)
 
 
+_PAUSED = f"The tool raised {GraphInterrupt.__name__}."
 _SHOWN = {"id", "tool", "state", "reasons", "message", "owner", "expires_at_ms"}
 
 

@@ -84,7 +84,8 @@ class LocalStack:
     def _claim_state_folder(self, cleanup: AsyncExitStack) -> None:
         state = self.settings.state
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (state / ".gitignore").write_text("*\n")  # It holds private keys.
+        if not (ignore := state / ".gitignore").exists():
+            ignore.write_text("*\n")  # It holds private keys.
         lock = cleanup.enter_context((state / "stack.lock").open("w"))
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

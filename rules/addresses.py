@@ -8,7 +8,8 @@ from typing import NamedTuple
 import idna
 
 # No quotes, `%` or `!` in the local part: mail servers route on those, past the domain shown.
-_EMAIL = re.compile(r"([a-z0-9#$&'*+/=?^_`{|}~.-]{1,64})@([^\s@]{1,253})", re.ASCII | re.IGNORECASE)
+# Nor `?`, with which mail libraries decode it into something else.
+_EMAIL = re.compile(r"([a-z0-9#$&'*+/=^_`{|}~.-]{1,64})@([^\s@]{1,253})", re.ASCII | re.IGNORECASE)
 _HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 _URL = re.compile(r"(https?://)?([^/?#:@\\\s]+)(:\d{1,5})?([/?#][^\\\s]*)?", re.IGNORECASE)
 

@@ -22,6 +22,7 @@ _PADDED = regex.compile(r" {25}|(?:\n *+){4}")
 _LATIN = regex.compile(r"[A-Za-z]")
 _ALIKE = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}\p{Lisu}\p{Coptic}]")
 _TAG_OFFSET = 0xE0000
+_MAX_MARKS = 2000
 
 
 class Piece(NamedTuple):
@@ -36,11 +37,15 @@ def pieces(text: str, *, is_address: bool = False) -> Iterator[Piece]:
     if _PLAIN.fullmatch(text) and not _PADDED.search(text):
         yield Piece("text", text)
         return
-    start = 0
+    start = marks = 0
     for found in _SUSPECT.finditer(text):
         if marked := _marked(found, is_address):
             if start < found.start():
                 yield Piece("text", text[start : found.start()])
+            if (marks := marks + len(marked)) > _MAX_MARKS:
+                yield Piece("hidden", "", "too much to mark, so the rest is written with escapes")
+                yield Piece("text", text[found.start() :].encode("unicode_escape").decode())
+                return
             yield from marked
             start = found.end()
     if start < len(text):
@@ -80,7 +85,8 @@ def _letters(word: str, is_address: bool) -> list[Piece]:
 
     if not any(map(is_suspect, word)):
         return []
-    return [Piece("alike", c, _name(c)) if is_suspect(c) else Piece("text", c) for c in word]
+    letters = word[: _MAX_MARKS + 1]  # Any more, and `pieces` uses none of them.
+    return [Piece("alike", c, _name(c)) if is_suspect(c) else Piece("text", c) for c in letters]
 
 
 def _name(character: str) -> str:

@@ -44,7 +44,10 @@ def verify_grant(allowed: Allowed, find_key: jws.FindKey, *, prefix: str, execut
     grant = Grant.model_validate_json(_payload(allowed.grant, jws.TokenType.GRANT, find_key))
     if (grant.iss, grant.aud) != (prefix, executor):
         raise RefusedError("wrong_executor", "the grant is for another gate or executor")
-    digest = digest_of(allowed.key, allowed.tool, allowed.arguments, allowed.resources)
+    try:
+        digest = digest_of(allowed.key, allowed.tool, allowed.arguments, allowed.resources)
+    except ValueError:
+        digest = ""  # It has no canonical form, so it is not what Enforce signed.
     if (grant.digest, grant.action) != (digest, allowed.id):
         raise RefusedError("wrong_digest", "the call differs from the one that was granted")
     return grant

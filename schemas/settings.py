@@ -89,5 +89,10 @@ class Settings(BaseSettings):
         return f"{self.prefix}.{stage}"
 
 
+def is_own_variable(name: str) -> bool:
+    """These hold secrets, so no program of somebody else's is started with them."""
+    return name.upper().startswith(("HOLDGATE_", "TYPESAFE_"))
+
+
 def _variable(field: str) -> str:
     return field if field.isupper() else f"HOLDGATE_{field.upper()}"

@@ -46,10 +46,12 @@ def database_of(settings: Settings) -> str:
 
 
 @contextmanager
-def translating_errors() -> Iterator[None]:
+def translating_errors(*, is_remote: bool = True) -> Iterator[None]:
     try:
         yield
     except (OperationalError, HTTPError) as error:
+        if not is_remote:  # The embedded engine says this of a streamed query's own mistakes.
+            raise QueryError(str(error)) from error
         raise UnreachableError(f"ClickHouse did not answer: {error}") from error
     except ClickHouseError as error:
         raise QueryError(str(error)) from error
@@ -80,7 +82,8 @@ def connect(settings: Settings) -> Client:
 
 def answer(settings: Settings, query: Query) -> Generator[bytes, None, None]:
     """Run a query that can change nothing, and yield its result in pieces."""
-    with closing(connect(settings)) as client, translating_errors():
+    is_remote = settings.clickhouse_url is not None
+    with closing(connect(settings)) as client, translating_errors(is_remote=is_remote):
         client.set_client_setting("readonly", 1)
         client.database = query.database
         outline = _outline(client, query.sql)

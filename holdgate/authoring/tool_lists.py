@@ -11,6 +11,7 @@ import jiter
 from holdgate.connectors.yaml_files import read_text
 from holdgate.rules.visible import visible_line
 from holdgate.schemas.errors import SetupError, UnreachableError
+from holdgate.schemas.settings import is_own_variable
 
 MAX_TOOLS = 2000
 _SERVER_TIMEOUT_S = 120
@@ -64,7 +65,8 @@ def from_mcp(server: str) -> list[ListedTool]:
         target: str | StdioServerParameters = server
         if not server.startswith(("http://", "https://")):
             command, *arguments = shlex.split(server)
-            target = StdioServerParameters(command=command, args=arguments, env=dict(os.environ))
+            env = {name: value for name, value in os.environ.items() if not is_own_variable(name)}
+            target = StdioServerParameters(command=command, args=arguments, env=env)
         tools: list[Any] = []
         cursor = None
         async with asyncio.timeout(_SERVER_TIMEOUT_S), Client(target) as client:

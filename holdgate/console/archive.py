@@ -32,6 +32,7 @@ FROM actions
 WHERE tenant = {tenant:String} AND (time, position) IN (
     SELECT proposed_at, position FROM decisions
     WHERE tenant = {tenant:String} AND proposed_at > now() - toIntervalDay({days:UInt32})
+        AND NOT has(reasons, 'id_reused')
         AND {tool:String} IN ('', tool) AND {principal:String} IN ('', principal)
         AND ({before:String} = '' OR (proposed_at, position)
             < (fromUnixTimestamp64Milli({before_ms:Int64}, 'UTC'), {before:String}))
@@ -56,6 +57,7 @@ WHERE tenant = {tenant:String} AND proposed_at > now() - INTERVAL 7 DAY
         SELECT position FROM observations WHERE tenant = {tenant:String} AND source = 'reviewer')
 GROUP BY position
 HAVING countIf(state IN ('allowed', 'denied')) > 0 AND argMax(owner, change) = ''
+    AND countIf(actor = {reviewer:String}) = 0
     AND hasAny(splitByChar(' ', {questions:String}), argMinIf(
         arrayMap(q -> concat(tool, '/', q, '/', question_versions[q]), mapKeys(answer_labels)),
         change, notEmpty(answer_labels)))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from holdgate.console import words
-from holdgate.console.views import Listed, Shown, Value
+from holdgate.console.views import Answered, Listed, Shown, Value
 from holdgate.rules.summaries import as_text
 from holdgate.rules.visible import visible, visible_line
+from holdgate.schemas.actions import Retrieved
 
 
 def entry(action: Listed) -> str:
@@ -21,14 +22,11 @@ def entry(action: Listed) -> str:
 
 
 def page(action: Shown) -> str:
-    retrieved = [
-        line
-        for source in action.retrieved
-        for line in (visible_line(source.source), *_quoted(source.text))
-    ]
+    retrieved = [line for source in action.retrieved for line in _source(source)]
     sections = {
         # The longest go first, so that what will run is on the screen beside the prompt.
         "Untrusted source material (never an approval)": retrieved,
+        "Jev's answers": [] if action.awaits_label else list(map(_answer, action.answers)),
         "History": [
             visible_line(
                 f"{words.ago(event.at_ms)}: {words.happened(event)} → "
@@ -42,9 +40,21 @@ def page(action: Shown) -> str:
             visible_line(f"{each.what}: {each.before} → {each.after}") for each in action.changed
         ],
         "Why": [visible_line(f"{why.says} {words.progress(why)}".strip()) for why in action.why],
+        "Detail": [visible_line(action.detail)] if action.detail else [],
     }
     parts = ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]
     return "\n\n".join([*parts, entry(action)])
+
+
+def _source(source: Retrieved) -> list[str]:
+    name = source.source + (f", version {source.version}" if source.version else "")
+    text = ["(Its text was too long to include.)"] if source.omitted else _quoted(source.text)
+    return [visible_line(name), *text]
+
+
+def _answer(answer: Answered) -> str:
+    bars = ", ".join(f"{name} {chance:.0%}" for name, chance in answer.bars)
+    return visible_line(f"{answer.question}: {bars or answer.silence}")
 
 
 def _quoted(text: str) -> list[str]:

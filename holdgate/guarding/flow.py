@@ -145,7 +145,8 @@ class Flow:
             if status.allowed.tool not in self.runnable:
                 raise SetupError(
                     f"{status.allowed.tool} is the caller's to run, and no function was given. "
-                    "Guard one with `@guard.tool`; an async one is resumed with `aresume`"
+                    "Guard one with `@guard.tool`, resume an async one with `aresume`, "
+                    "and pass `self` and any unjudged values again"
                 )
             answer = await self.claim(status.allowed)
             if isinstance(answer, Permit):

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from holdgate import Call, Executor, RefusedError, State
+from holdgate import Call, Executor, RefusedError, SetupError, State
 from holdgate.connectors.keys import GRANT
 from holdgate.consumers import execution
 from holdgate.infra.processes import Child
@@ -75,6 +75,16 @@ async def test_only_a_tool_that_says_so_has_failed(stack, counter):
     assert (broken.state, broken.note) == ("outcome_unknown", "The tool raised ConnectionError.")
 
 
+@pytest.mark.parametrize("then", ["StopIteration", "SystemExit"])
+async def test_an_error_that_asyncio_cannot_carry_is_an_unknown_outcome(stack, counter, then):
+    assert (await bump(stack, counter, then)).reasons == ("tool_unsure",)
+
+
+def test_a_generator_cannot_be_a_tool():
+    with pytest.raises(SetupError, match="generator"):
+        Executor().tool("bump")(lambda: (yield))
+
+
 @pytest.mark.parametrize(("then", "state"), [("break", "executed"), ("break early", "failed")])
 async def test_a_lookup_settles_an_unknown_outcome(stack, counter, then, state):
     await reaches(stack, await bump(stack, counter, then, "bump.traceable"), state)
@@ -134,7 +144,9 @@ async def test_a_grant_presented_with_another_call_runs_nothing(stack, counter):
         with pytest.raises(RefusedError):
             grant_of(stack, forged)
         await stack.pipeline.publisher.send(Topic.ALLOWED, forged.to_bytes())
-    await stack.pipeline.publisher.send(Topic.ALLOWED, b"not JSON")
+    uncanonical = allowed.model_copy(update={"arguments": {"counter": 2**53 + 1}}).to_bytes()
+    for value in (b"{}", uncanonical):
+        await stack.pipeline.publisher.send(Topic.ALLOWED, value)
     last = await allowed_by_hand(stack, unique("counter"))
 
     executor, stopping = Executor("by_hand", settings=stack.settings), asyncio.Event()

@@ -70,3 +70,10 @@ def test_a_summary_keeps_the_end_of_a_long_address():
 
 def test_a_tool_with_no_template_is_summarised_by_its_name():
     assert summary(Tool(), "pay", {"amount": 1}) == summary(None, "pay", {}) == "pay"
+
+
+def test_a_text_of_nothing_but_look_alikes_is_shown_whole_without_a_mark_for_each():
+    for text in ("a\u0430" * 100_000, "a\u0430 " * 100_000):
+        shown = visible(text + "\x1b the end")
+        assert shown.endswith("\\x1b the end")
+        assert len(shown) < 5 * len(text)

@@ -60,7 +60,7 @@ def write_gate(folder):
         records = {name: {"active": True, "roles": roles} for name, roles in people.items()}
         (folder / f"{tenant}.json").write_text(json.dumps(records))
     (folder / "refunds.cedar").write_text(REFUND_POLICY)
-    (folder / "refunds.py").write_text("def refund(*_, **__):\n    raise TimeoutError\n")
+    (folder / "refunds.py").write_text("def refund(**_):\n    raise TimeoutError\n")
     return folder
 
 

@@ -1,3 +1,5 @@
+-- Inserts reach the disk before they are acknowledged, as their offsets are committed next.
+
 -- Sorted by when the action began: its changes lie together, and new parts seldom overlap old
 -- ones, which is what keeps FINAL cheap.
 CREATE TABLE IF NOT EXISTS decision_log (
@@ -49,7 +51,8 @@ CREATE TABLE IF NOT EXISTS decision_log (
 )
 ENGINE = ReplacingMergeTree(precedence)
 PARTITION BY toMonday(proposed_at)
-ORDER BY (proposed_at, position, change);
+ORDER BY (proposed_at, position, change)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
 
 -- A rejection that repeats a decision's id is merged out of decision_log, but the chain needs it.
 CREATE TABLE IF NOT EXISTS rejection_log (
@@ -60,7 +63,8 @@ CREATE TABLE IF NOT EXISTS rejection_log (
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY toYYYYMM(time)
-ORDER BY (link_partition, link_sequence, time);
+ORDER BY (link_partition, link_sequence, time)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
 
 CREATE MATERIALIZED VIEW IF NOT EXISTS keep_rejections TO rejection_log AS
 SELECT time, link_partition, link_sequence, record FROM decision_log WHERE state = 'rejected';
@@ -77,7 +81,8 @@ CREATE TABLE IF NOT EXISTS checkpoint_log (
     token String
 )
 ENGINE = ReplacingMergeTree(sequence)
-ORDER BY (partition, intDiv(at_ms, 600000));
+ORDER BY (partition, intDiv(at_ms, 600000))
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
 
 -- The first answer from each observer stands.
 CREATE TABLE IF NOT EXISTS observation_log (
@@ -102,7 +107,8 @@ CREATE TABLE IF NOT EXISTS observation_log (
     precedence Int64 DEFAULT -at_ms
 )
 ENGINE = ReplacingMergeTree(precedence)
-ORDER BY (position, question, question_version, source, observer);
+ORDER BY (position, question, question_version, source, observer)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
 
 CREATE VIEW IF NOT EXISTS observations AS
 SELECT time, * EXCEPT (time, at_ms, precedence) FROM observation_log FINAL;

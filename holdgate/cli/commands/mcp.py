@@ -45,7 +45,9 @@ def command(
 
 
 def _credential(variable: str) -> str:
-    if variable.upper().startswith(("HOLDGATE_", "TYPESAFE_")):
+    from holdgate.schemas.settings import is_own_variable
+
+    if is_own_variable(variable):
         raise click.UsageError("Holdgate's own variables are never passed to the server")
     if variable not in os.environ:
         # Not quoted, since it may be the secret itself, written where its name belongs.

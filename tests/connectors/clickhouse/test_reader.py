@@ -71,6 +71,14 @@ def test_a_reader_outlives_the_writer_and_never_keeps_it_out(tmp_path):
             assert len(within) == number
 
 
+def test_a_mistake_in_a_query_is_no_outage_while_the_stack_is_down(tmp_path):
+    settings = Settings(state=tmp_path)
+    with open_writer(settings):
+        pass
+    with open_reader(settings) as reader, pytest.raises(QueryError, match="nosuch"):
+        reader.rows("SELECT nosuch FROM actions")
+
+
 def test_the_relay_answers_only_whoever_can_read_its_token(tmp_path):
     settings = Settings(state=tmp_path)
     query = Query(database=database_of(settings), sql="SELECT 42", format="CSV", parameters={})

@@ -1,3 +1,4 @@
+import builtins
 import os
 import time
 from pathlib import Path
@@ -20,6 +21,8 @@ def counter(id, **_):
 def bump(counter, then, call: Call):
     if then == "refuse":
         raise ToolFailedError("out of stock")
+    if then in ("StopIteration", "SystemExit"):
+        raise getattr(builtins, then)
     if then == "break early":
         raise ConnectionError
     with effects(counter).open("a") as file:
