@@ -13,6 +13,7 @@ from typing import NamedTuple
 from holdgate.infra.jev_standin import Fault, JevStandIn
 from tests.chaos.cluster import STAGES, Cluster
 from tests.chaos.load import Load, jev_script
+from tests.chaos.worker import ARMED_S
 from tests.chaos.world import World
 
 _LONGEST_FULL_REPLAY = 10_000
@@ -57,6 +58,9 @@ async def kill_broker(scene):
 
 async def freeze_enforcer(scene):
     worker = scene.a_worker("enforce")
+    if scene.random.random() < 2 / 3:  # Otherwise wherever it is, often in mid-transaction.
+        worker.signal(signal.SIGUSR1)
+        await asyncio.sleep(ARMED_S)
     worker.signal(signal.SIGSTOP)
     await scene.linger(10, 12)  # Its partitions move after six seconds.
     worker.signal(signal.SIGCONT)

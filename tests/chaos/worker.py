@@ -1,11 +1,14 @@
 """Runs `holdgate run STAGE` with a clock that can be skewed, and perhaps a safeguard removed."""
 
 import os
+import signal
 import sys
 import threading
 import time
 from pathlib import Path
 from unittest.mock import patch
+
+ARMED_S = 1
 
 
 def follow_skew(file):
@@ -23,6 +26,28 @@ def follow_skew(file):
     time.time_ns = lambda: true_time_ns() + skew_ns
     time.time = lambda: time.time_ns() / 10**9
     threading.Thread(target=watch, daemon=True).start()
+
+
+def freeze_on_request():
+    """After SIGUSR1, stops with a batch in hand and its transaction not yet begun.
+
+    That is the moment at which only fencing helps: an open transaction would simply time out.
+    """
+    from holdgate.consumers.enforce.owner import Owner
+
+    advance, armed_until = Owner.advance, 0.0
+
+    def arm(*_):
+        nonlocal armed_until
+        armed_until = time.monotonic() + ARMED_S
+
+    async def stop_and_advance(owner, records):
+        if records and time.monotonic() < armed_until:
+            os.kill(os.getpid(), signal.SIGSTOP)
+        await advance(owner, records)
+
+    signal.signal(signal.SIGUSR1, arm)
+    patch.object(Owner, "advance", stop_and_advance).start()
 
 
 def widen_the_executor():
@@ -69,8 +94,10 @@ if __name__ == "__main__":
     follow_skew(Path(skew_file))
     if stage == "execute":
         widen_the_executor()
-    if stage == "enforce" and broken in BREAKS:
-        BREAKS[broken]()
+    if stage == "enforce":
+        freeze_on_request()
+        if broken in BREAKS:
+            BREAKS[broken]()
 
     from holdgate.cli import main
 
