@@ -81,7 +81,7 @@ def _register(
     else:
         function = _endpoint(tool.run, tool.timeout_ms / 1000, transport)
     executor = executors.setdefault(owner, Executor(owner, settings=runtime.settings))
-    executor.tool(name, lookup=lookup)(function)
+    executor.tool(name, lookup=lookup, concurrency=tool.run.concurrency)(function)
 
 
 def _endpoint(

@@ -25,6 +25,7 @@ from holdgate.consumers.execution import Call, GoneAhead
 from holdgate.schemas.canonical import fingerprint
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.events import Allowed, Status
+from holdgate.schemas.gate import CONCURRENCY
 from holdgate.schemas.grants import Grant, verify_grant
 from holdgate.schemas.settings import Settings
 from holdgate.schemas.states import State
@@ -90,7 +91,7 @@ class Executor:
         self._tools: dict[str, _Tool] = {}
 
     def tool(
-        self, name: str, *, lookup: Callable[..., Any] | None = None, concurrency: int = 64
+        self, name: str, *, lookup: Callable[..., Any] | None = None, concurrency: int = CONCURRENCY
     ) -> Callable[[Function], Function]:
         """`lookup` settles an unknown outcome. It is called like the tool, and returns the result
         if the call took effect, raises `ToolFailedError` if it did not, or anything else if unsure.

@@ -11,6 +11,9 @@ from holdgate.schemas.questions import Question
 CALLER = "caller"
 """The executor of a tool that names none: whoever holds the requester's session."""
 
+CONCURRENCY = 256
+"""How many calls of one tool an executor has between claim and report, unless told otherwise."""
+
 Selector = Annotated[str, Field(pattern=r"^[^.]+(\.[^.]+)*$")]
 """An argument, or a dotted path into one. Lists on the way are entered."""
 
@@ -93,6 +96,8 @@ class Run(Strict):
     headers: dict[str, str] = Field(default_factory=dict)
     lookup: PythonFunction | None = None
     """Finds out whether a call with an unknown outcome took effect."""
+    concurrency: int = Field(CONCURRENCY, ge=1)
+    """The most calls that one worker has under way."""
 
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:

@@ -12,6 +12,7 @@ from faust.types import EventT
 from holdgate.connectors import metrics
 from holdgate.connectors.http import open_transport
 from holdgate.connectors.jev import Jev
+from holdgate.connectors.kafka.pace import Pace
 from holdgate.connectors.kafka.publisher import Publisher
 from holdgate.connectors.runtime import Runtime, until_first
 from holdgate.schemas.enriched import Commanded, Enriched, Refused, Switched
@@ -71,6 +72,7 @@ class _Stage:
         self._enricher = self._new_enricher(runtime.gate())
         if self._enricher.problems:
             raise self._enricher.problems[0]
+        self._pace = Pace(longest_beat_s=0.04)
         self._tasks: set[asyncio.Task[None]] = set()
 
     def add_agent(self, topic: Topic, enrich: Enrich) -> None:
@@ -97,6 +99,7 @@ class _Stage:
             tuple(message.headers or ()),  # type: ignore[arg-type]
         )
         try:
+            await self._pace.gather()
             if result := await enrich(self._current_enricher(), record, slot.free):
                 await self._deliver(result, record)
             event.ack()

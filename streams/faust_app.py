@@ -10,6 +10,7 @@ from typing import Any
 
 import faust
 from aiokafka import AIOKafkaConsumer
+from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
@@ -34,6 +35,7 @@ class App(faust.App):
             value_serializer="raw",
             stream_buffer_maxsize=4096,
             broker_commit_interval=1.0,
+            TableManager=_TableManager,
         )
 
     def on_init_dependencies(self) -> Any:
@@ -59,6 +61,13 @@ class App(faust.App):
         """Call in the order of delivery, for each message that will be acked later."""
         assert isinstance(self.consumer, _Consumer)
         self.consumer.in_progress[message.tp].append(message)
+
+
+class _TableManager(TableManager):
+    async def on_start(self) -> None:
+        """As Faust's, less the second that it waits for tables to be declared."""
+        await self._update_channels()
+        await self.recovery.start()
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):

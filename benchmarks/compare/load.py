@@ -24,11 +24,12 @@ _POLL_S = 0.02
 _SILENCE_S = 60
 _STATE = b'"state":"'
 
-# What is in flight follows the rate: as many actions as are answered in this time. That is over
-# twice a verdict's 300 ms, so no stage starves, and well inside the verdict's deadline of 1.5 s.
-_BACKLOG_S = 0.8
+# What is in flight follows the rate: as many actions as are answered in this time. No stage
+# starves, and the wait for a verdict stays inside its deadline of 1.5 s.
+_BACKLOG_S = 1.2
+_TRIPS_TO_AN_OUTCOME = 3
 _RATE_OVER_S = 1.6
-_LEAST_IN_FLIGHT = 4 * _BATCH
+_LEAST_IN_FLIGHT = 12 * _BATCH
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ async def saturate(
     ):
         batches = _batches(producer, proposals)
         meter = Meter(window, {**pids, "load": os.getpid()})
-        flight = _Flight()
+        flight = _Flight(_BACKLOG_S * (_TRIPS_TO_AN_OUTCOME if passing else 1))
         answers: dict[bytes, bytes] = {}
         deliveries = []
         sent = done = 0
@@ -90,7 +91,8 @@ def _batches(producer: AIOKafkaProducer, proposals: Sequence[bytes]) -> deque[Ba
 
 
 class _Flight:
-    def __init__(self) -> None:
+    def __init__(self, backlog_s: float) -> None:
+        self._backlog_s = backlog_s
         self._answered_by = deque([(time.perf_counter(), 0)])
 
     def limit(self, answered: int) -> int:
@@ -102,5 +104,5 @@ class _Flight:
         while len(history) > 1 and history[1][0] < now - _RATE_OVER_S:
             history.popleft()
         since, before = history[0]
-        rate = (answered - before) / max(now - since, _BACKLOG_S / 2)
-        return max(_LEAST_IN_FLIGHT, round(rate * _BACKLOG_S))
+        rate = (answered - before) / max(now - since, self._backlog_s)
+        return max(_LEAST_IN_FLIGHT, round(rate * self._backlog_s))

@@ -30,7 +30,7 @@ class Publisher:
     def __init__(self, settings: Settings) -> None:
         self.clock = BrokerClock()
         self._settings = settings
-        self._pace = Pace(beat_s=0.04)
+        self._pace = Pace(longest_beat_s=0.03)
         self._replacing = asyncio.Lock()
         self._waiting = self._delivered = 0
         self._is_closed = False

@@ -59,7 +59,7 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
         self._owners: dict[TopicPartition, Owner] = {}
         self._in_position: set[TopicPartition] = set()
         self._closing: set[asyncio.Task[None]] = set()
-        self._pace = Pace(beat_s=0.08)
+        self._pace = Pace(longest_beat_s=0.08)
         self._reported_at = time.monotonic()
         self._reporting: asyncio.Task[None] | None = None
 

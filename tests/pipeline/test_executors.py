@@ -92,7 +92,7 @@ async def test_a_lookup_settles_an_unknown_outcome(stack, counter, then, state):
 
 
 async def test_a_slow_tool_does_not_block_others(stack, counter):
-    slow = [unique("counter") for _ in range(70)]
+    slow = [unique("counter") for _ in range(20)]
     waiting = await asyncio.gather(*(stack.propose("bump.slowly", {"counter": c}) for c in slow))
     assert (await bump(stack, counter)).state == State.EXECUTED
     assert not any(effects(stack, each) for each in slow)

@@ -74,9 +74,10 @@ def bank_gate(policy=POLICY, **changes):
 
 
 def now(coroutine):
-    """Nothing here really waits, so a coroutine ends at its first step."""
+    """Nothing here really waits, so a coroutine needs no event loop."""
     try:
-        coroutine.send(None)
+        while coroutine.send(None) is None:
+            pass
     except StopIteration as stop:
         return stop.value
     raise AssertionError("it waited")

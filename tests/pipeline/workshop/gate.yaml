@@ -19,7 +19,7 @@ tools:
   bump.slowly:
     <<: *tool
     timeout: 2m
-    run: {python: "tools.py:bump_slowly"}
+    run: {python: "tools.py:bump_slowly", concurrency: 8}
   bump.remotely:
     <<: *tool
     run: {http: "${ENDPOINT}"}
