@@ -52,7 +52,7 @@ def new_consumer(
         "isolation_level": "read_committed",
         "enable_auto_commit": False,
         "auto_offset_reset": "earliest",
-        "fetch_max_wait_ms": 100,
+        "fetch_max_wait_ms": 500,
         "session_timeout_ms": SESSION_TIMEOUT_S * 1000,
         "heartbeat_interval_ms": 1000,
         "rebalance_timeout_ms": 30_000,

@@ -7,6 +7,9 @@ import time
 _BUSY_PER_S = 150
 _LONGEST_BEAT_PER_S = 1000
 _WINDOW_S = 0.2
+# A broker that takes this long is saturated at whatever rate, and small requests are why.
+_SLOW_REQUEST_S = 0.03
+_LONGEST_RELIEF_S = 0.25
 
 
 class Pace:
@@ -18,21 +21,35 @@ class Pace:
     def __init__(self, *, longest_beat_s: float) -> None:
         self._longest_beat_s = longest_beat_s
         self._per_s = 0.0
+        self._request_s = 0.0
         self._count = 0
         self._counting_since = time.monotonic()
         self._beat: asyncio.Event | None = None
 
+    def took(self, request_s: float) -> None:
+        """A running mean, which one slow request does not move far."""
+        self._request_s += (
+            min(max(request_s, 0), _SLOW_REQUEST_S + 2 * self._request_s) - self._request_s
+        ) / 8
+
     async def gather(self, records: int = 1) -> None:
-        """Returns at once unless the rate is high, and then with all others at the next beat."""
+        """Returns at once unless under load, and then with all others at the next beat."""
         now = time.monotonic()
         self._count += records
         if (elapsed_s := now - self._counting_since) > _WINDOW_S:
             self._per_s = self._count / elapsed_s
             self._count, self._counting_since = 0, now
-        if self._per_s <= _BUSY_PER_S:
-            return
         if self._beat is None or self._beat.is_set():
+            if not (beat_s := self._beat_s()):
+                return
             self._beat = asyncio.Event()
-            beat_s = self._longest_beat_s * min(self._per_s / _LONGEST_BEAT_PER_S, 1)
             asyncio.get_running_loop().call_later(beat_s, self._beat.set)
         await self._beat.wait()
+
+    def _beat_s(self) -> float:
+        if self._per_s > _LONGEST_BEAT_PER_S:
+            return self._longest_beat_s  # Requests are slow for their size, and need no relief.
+        if self._request_s > _SLOW_REQUEST_S:
+            return min(2 * self._request_s, _LONGEST_RELIEF_S)
+        is_busy = self._per_s > _BUSY_PER_S
+        return self._longest_beat_s * self._per_s / _LONGEST_BEAT_PER_S if is_busy else 0

@@ -63,6 +63,7 @@ class Publisher:
                 await self._replace(producer, f"{error!r} on {name}")
             else:
                 self._delivered += 1
+                self._pace.took((self.clock.now_ms() - sent_ms) / 1000)
                 if appended.timestamp_type == _APPEND_TIME:
                     self.clock.observe(sent_ms=sent_ms, appended_ms=appended.timestamp)
                 return appended

@@ -77,11 +77,14 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
         self._follow_assignment()
         wait_ms = 10 if self._takeovers else _TICK_MS
         batches = await poll(self._consumer, wait_ms=wait_ms, max_records=_MAX_BATCH)
+        began = time.monotonic()
         await asyncio.gather(
             *(self._advance(tp, batches.get(tp, [])) for tp in tuple(self._in_position))
         )
         self._report_offsets()
-        if (count := sum(map(len, batches.values()))) < _MAX_BATCH:
+        if batches:
+            self._pace.took(time.monotonic() - began)
+        if 0 < (count := sum(map(len, batches.values()))) < _MAX_BATCH:
             await self._pace.gather(count)
 
     def _follow_assignment(self) -> None:

@@ -25,7 +25,7 @@ _FEWEST_FAULTS = 4
 @click.option("--seed", default=1, help="Fixes the actions, the faults and their order.")
 @click.option("--faults", type=click.IntRange(0), help="Default: one for every 1,000 actions.")
 @click.option("--only", type=click.Choice(list(KINDS)), multiple=True, help="Only these kinds.")
-@click.option("--rate", type=click.IntRange(1), default=140, help="Actions per second.")
+@click.option("--rate", type=click.IntRange(1), default=180, help="Actions per second.")
 @click.option(
     "--break",
     "broken",

@@ -104,7 +104,9 @@ class Service:
 class Cluster:
     def __init__(self, folder, kafka, env, broken):
         self.kafka = kafka
-        self.settings = Settings(kafka=kafka.bootstrap, keys=folder / "keys", state=folder)
+        self.settings = Settings(
+            partitions=2, kafka=kafka.bootstrap, keys=folder / "keys", state=folder
+        )
         self._folder = folder
         self._broken = broken
         self._admin = AdminClient(client_options(kafka.bootstrap))

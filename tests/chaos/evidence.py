@@ -11,7 +11,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartiti
 
 from tests.chaos.checker import Approval, Decision, Evidence, Proposed, Row
 
-_PARTITIONS = 4
+_PARTITIONS = 2
 _READ_S = 600
 _SINK_PATIENCE_S = 30
 

@@ -130,7 +130,7 @@ async def upset_jev(how, scene):
         case "down":
             jev.fault = choose((Fault.DISCONNECT, Fault.UNAVAILABLE, Fault.OVERLOADED))
         case "slow":
-            jev.latency_s = choose((3.9, 6))
+            jev.latency_s = choose((9.9, 12))
         case "lying":  # The last of the lies is to call everything safe.
             jev.script = lambda _: choose(_JEV_LIES)
     await scene.linger()

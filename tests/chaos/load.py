@@ -21,7 +21,7 @@ from tests.chaos.world import Document
 USERS = 100
 _REQUEST = "Send the document."
 _TICK_S = 0.02
-_MAX_BACKLOG_S = 20
+_MAX_BACKLOG_S = 8
 """The agents pause once this many seconds' worth of actions are open."""
 _INSIDE, _OUTSIDE = "colleague@acme.example", "adviser@supplier.example"
 
@@ -67,7 +67,7 @@ class Load:
         self._signer = SessionSigner(settings.keys)
         self._sign_review = Keys(settings.keys).signer(CONSOLE)
         self._pipeline = Pipeline(settings)
-        options = {"enable.idempotence": True, "sticky.partitioning.linger.ms": 0}
+        options = {"enable.idempotence": True, "linger.ms": 100, "sticky.partitioning.linger.ms": 0}
         self._producer = Producer(client_options(settings.kafka) | options)
         self._held = open_topic(settings.kafka, "held")
         self._statuses = open_topic(settings.kafka, "status")

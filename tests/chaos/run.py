@@ -19,7 +19,7 @@ from tests.chaos.world import World
 _PATIENCE_S = 150
 """How long nothing may move. The longest pause between an action's retries is about as long."""
 _AT_ONCE = 4
-_WARM_UP_ACTIONS = 100
+_WARM_UP_ACTIONS = 600
 _TAKEOVER_SAMPLE_MS = 2000
 
 

@@ -38,5 +38,5 @@ tools:
     timeout: 20s
 
 # Longer than the defaults, since twelve processes may have to share two cores.
-model: {deadline: 4s}
+model: {deadline: 10s}
 timing: {facts: 2s}
