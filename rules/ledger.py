@@ -11,6 +11,8 @@ from holdgate.schemas.base import Frozen
 _PAGE_BYTES = 512 * 1024
 _MAX_SWEPT_ROWS = 20_000
 _LANDMARK_EVERY_MS = 1000
+_MAX_PAGES = 200_000
+"""A quiet gate writes a page for each event, and recovery pays more for a page than for a row."""
 
 Writes = Mapping[str, Row | None]
 _Logged = tuple[str, int | None, int | None]
@@ -94,13 +96,12 @@ class Ledger:
         if len(self._timers) > 2 * len(rows) + 1000:
             self._timers = sorted((r[2], name) for name, r in rows.items() if r[2] is not None)
 
-    def take_due(self, now_ms: int, *, limit: int) -> list[str]:
-        names: dict[str, None] = {}
-        while self._timers and self._timers[0][0] <= now_ms and len(names) < limit:
+    def take_due(self, now_ms: int) -> str | None:
+        while self._timers and self._timers[0][0] <= now_ms:
             due_at_ms, name = heapq.heappop(self._timers)
             if (stored := self._rows.get(name)) and stored[2] == due_at_ms:
-                names[name] = None
-        return list(names)
+                return name
+        return None
 
     def sweep(self, now_ms: int, *, older_than_ms: int) -> tuple[dict[str, Row], int]:
         """Forgets old rows that have lapsed.
@@ -112,6 +113,7 @@ class Ledger:
             (written.page for written in self._log if written.at_ms > now_ms - older_than_ms),
             self.last_page + 1,
         )
+        cutoff = max(cutoff, self.last_page - _MAX_PAGES)
         lapsed: list[str] = []
         live: dict[str, Row] = {}
         size = 0

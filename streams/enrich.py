@@ -44,11 +44,11 @@ async def run(runtime: Runtime) -> None:
         try:
             await until_first(app.start(), runtime.stopping.wait())
             runtime.ready.set()
-            await until_first(app.wait_until_stopped(), stage.failure, runtime.stopping.wait())
+            failure = asyncio.shield(stage.failure)
+            await until_first(app.wait_until_stopped(), failure, runtime.stopping.wait())
         finally:
             # A record that could not be delivered is never acked, so Faust must not wait for it.
-            app.conf.stream_wait_empty = not stage.failure.done()
-            await app.stop()
+            await (app.abort() if stage.failure.done() else app.stop())
         if app.crash_reason:
             raise UnreachableError(f"Faust stopped: {app.crash_reason!r}")
 

@@ -4,6 +4,7 @@ Everything here overrides private members of the pinned Faust. Tests hold each i
 """
 
 import asyncio
+import warnings
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Any
@@ -56,6 +57,12 @@ class App(faust.App):
 
     def _create_directories(self) -> None:
         """There are no tables to store."""
+
+    async def abort(self) -> None:
+        """Stops without waiting for the messages in progress, which will be read again."""
+        with warnings.catch_warnings(action="ignore"):  # It objects to a setting changed so late.
+            self.conf.stream_wait_empty = False
+        await self.stop()
 
     def take_on(self, message: Message) -> None:
         """Call in the order of delivery, for each message that will be acked later."""

@@ -30,13 +30,13 @@ class Rehearsal:
         self.key = SigningKey.generate()
         self._facts = facts
         self._model = model
-        self._secret = StageSecret({"rehearsal": bytes(self.key)}, "rehearsal")
+        self.secret = StageSecret({"rehearsal": bytes(self.key)}, "rehearsal")
         self._issuer = Issuer("rehearsal", partial(jws.sign, key_id="rehearsal", key=self.key))
 
     @property
     def _assessor(self) -> Assessor:
         return Assessor(
-            self.gate, self._facts, self._model, lambda: self._secret, lambda: self.now_ms
+            self.gate, self._facts, self._model, lambda: self.secret, lambda: self.now_ms
         )
 
     async def enrich_proposal(self, action: Action, *, conversation: str = "") -> Enriched:
@@ -56,7 +56,7 @@ class Rehearsal:
     async def enrich_update(self, command: Command, sealed: str = "") -> Commanded:
         if not command.needs_facts:
             return Commanded(command=command)
-        earlier = self._secret.unseal(sealed)
+        earlier = self.secret.unseal(sealed)
         examined = await self._assessor.reexamine(earlier)
         assessment = await self._assessor.assess(examined, command, earlier)
         return Commanded(command=command, assessment=assessment)

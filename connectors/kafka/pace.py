@@ -3,8 +3,7 @@
 import asyncio
 import time
 
-# Well below what a worker can do unbatched, or it could never reach the rate at which it batches.
-_BUSY_PER_S = 150
+_BUSY_PER_S = 400
 _LONGEST_BEAT_PER_S = 1000
 _WINDOW_S = 0.2
 # A broker that takes this long is saturated at whatever rate, and small requests are why.
@@ -51,5 +50,5 @@ class Pace:
             return self._longest_beat_s  # Requests are slow for their size, and need no relief.
         if self._request_s > _SLOW_REQUEST_S:
             return min(2 * self._request_s, _LONGEST_RELIEF_S)
-        is_busy = self._per_s > _BUSY_PER_S
-        return self._longest_beat_s * self._per_s / _LONGEST_BEAT_PER_S if is_busy else 0
+        share = (self._per_s - _BUSY_PER_S) / (_LONGEST_BEAT_PER_S - _BUSY_PER_S)
+        return self._longest_beat_s * max(share, 0)

@@ -96,8 +96,8 @@ class Owner:
             self._swept_ms = now_ms
             still_live, oldest_page = ledger.sweep(now_ms, older_than_ms=gate.config.memory_ms)
             batch.writes.update(still_live)
-        while not batch.is_full and (due := ledger.take_due(now_ms, limit=1)):
-            batch.attempt(new_turn(), partial(fire, name=due[0]))
+        while not batch.is_full and (due := ledger.take_due(now_ms)):
+            batch.attempt(new_turn(), partial(fire, name=due))
         offset = ledger.head.input_offset
         while not batch.is_full and waiting:
             record = waiting.popleft()

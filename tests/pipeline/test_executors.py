@@ -2,6 +2,7 @@ import asyncio
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -186,6 +187,18 @@ async def test_a_late_go_ahead_is_dropped(stack, counter, monkeypatch):
     late = await execution.claim(grant_of(stack, allowed), ask, stack.keys.verifier(GRANT))
     status = await ask(await execution.run_once(late, lambda: ran.append(1)))
     assert (status.state, status.reasons, ran) == (State.FAILED, ("go_ahead_late",), [])
+
+
+async def test_the_manuals_executor_runs_and_stops_when_told(stack, tmp_path):
+    script = [sys.executable, EXAMPLES / "mail_executor.py"]
+    mailer = Child("mailer", script, log=tmp_path / "log", env=stack.env)
+    await mailer.start()
+    try:
+        mail = {"to": ["bob@acme.example"], "subject": "Hello", "body": "Hello."}
+        assert (await stack.wait(await stack.propose("email.send", mail))).result["message_id"]
+    finally:
+        await mailer.stop()
+    assert (await mailer.wait(), mailer.log_tail()) == (0, "alice to bob@acme.example: Hello")
 
 
 async def test_an_executor_in_javascript_speaks_the_protocol(stack, tmp_path):

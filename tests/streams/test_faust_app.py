@@ -55,5 +55,4 @@ async def test_it_commits_up_to_a_stuck_record_and_across_transaction_markers(se
         events[6].ack()
         await eventually(lambda: has_committed(events[29].message.offset + 1))
     finally:
-        app.conf.stream_wait_empty = False
-        await app.stop()
+        await app.abort()

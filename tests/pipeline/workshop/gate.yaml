@@ -27,6 +27,10 @@ tools:
     <<: *tool
     executor: by_hand
     run: null
+  email.send:
+    executor: mailer
+    arguments:
+      properties: {to: {type: array}, subject: {type: string}, body: {type: string}}
   note.append:
     executor: notes
     arguments:
