@@ -48,7 +48,8 @@ class Pace:
     def _beat_s(self) -> float:
         if self._per_s > _LONGEST_BEAT_PER_S:
             return self._longest_beat_s  # Requests are slow for their size, and need no relief.
-        if self._request_s > _SLOW_REQUEST_S:
+        # Unless requests overlap, the broker is merely far away and there is nothing to gather.
+        if self._request_s > _SLOW_REQUEST_S and self._per_s * self._request_s > 1:
             return min(2 * self._request_s, _LONGEST_RELIEF_S)
         share = (self._per_s - _BUSY_PER_S) / (_LONGEST_BEAT_PER_S - _BUSY_PER_S)
         return self._longest_beat_s * max(share, 0)

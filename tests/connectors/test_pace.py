@@ -30,10 +30,14 @@ async def test_records_gather_only_while_the_rate_is_high(clock):
     assert seen == [False, True, False]
 
 
-async def test_a_slow_broker_makes_them_gather_but_one_slow_request_does_not(clock):
+@pytest.mark.parametrize(
+    ("requests_s", "per_second", "gathers"),
+    [([0.04] * 20, 80, True), ([5], 80, False), ([0.04] * 20, 5, False)],
+    ids=["a slow broker", "one slow request", "a distant broker and little to send"],
+)
+async def test_a_slow_broker_makes_them_gather_sooner(clock, requests_s, per_second, gathers):
     pace = Pace(longest_beat_s=0.001)
-    pace.took(5)
-    assert not await waits(pace)
-    for _ in range(20):
-        pace.took(0.04)
-    assert await waits(pace)
+    for request_s in requests_s:
+        pace.took(request_s)
+    clock.now += 1
+    assert await waits(pace, per_second) == gathers
