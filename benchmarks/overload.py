@@ -48,10 +48,13 @@ class Phase(NamedTuple):
     noisy_load: float
     """In multiples of the limit."""
     fault: Fault | None = None
+    reads_per_s: int = _READS_PER_S
 
 
 PHASES = (
-    Phase("warm_up", 0.3),
+    # A new broker spends its first busy seconds compiling, which would be taken for overload.
+    Phase("warm_up", 0.3, reads_per_s=250),
+    Phase("warm_up_more", 0.3, reads_per_s=250),
     Phase("calm", 0.3),
     Phase("flood", 10),
     Phase("storm_429", 2, Fault.RATE_LIMITED),
@@ -90,7 +93,7 @@ class Traffic:
         streams = (
             ("noisy", "note.post", phase.noisy_load * limit),
             ("quiet", "note.post", _QUIET_SHARE * limit),
-            ("noisy", "note.read", _READS_PER_S),
+            ("noisy", "note.read", phase.reads_per_s),
         )
         schedule = sorted(
             (number / rate, tenant, tool)
@@ -183,7 +186,7 @@ async def _drive(stack: LocalStack, jev: JevStandIn, limit: int, seconds: int) -
         await asyncio.sleep(_SETTLING_S)
         figures = {
             phase.name: _figures(actions, phase, *spans[phase]) | {"memory_mb": memory_mb[phase]}
-            for phase in PHASES[1:]
+            for phase in PHASES[2:]
         }
         click.echo(json.dumps(figures), err=True)
         for _ in range(_LONGEST_DRAIN_S):

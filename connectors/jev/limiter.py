@@ -17,6 +17,8 @@ BURST_S = 0.25
 
 Call = TypeVar("Call")
 _start_by = itemgetter(0)
+_REFUNDS_PER_ANSWER = 1.5
+"""One would only break even when half are refused, and bad luck would then cost answers."""
 
 
 class Latency:
@@ -109,12 +111,12 @@ class Schedule(Generic[Call]):
         return max(0.0, (1 - self._slots) / self._rate)
 
     def answered(self) -> None:
-        self._refunds = min(self._refunds + 1, max(self._rate, 10.0))
+        self._refunds = min(self._refunds + _REFUNDS_PER_ANSWER, max(2 * self._rate, 10.0))
 
     def turned_away(self) -> None:
         """Give back the slot of a call that the server refused unread.
 
-        Each answer pays for one such refund, so a server that refuses a share of calls still
+        Answers pay for these refunds, so a server that refuses up to half of all calls still
         yields the full rate of answers, and one that refuses all gets no extra traffic.
         """
         if self._refunds >= 1:

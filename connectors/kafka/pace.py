@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-_BUSY_PER_S = 400
-_LONGEST_BEAT_PER_S = 1000
+_BUSY_PER_S = 750
+_LONGEST_BEAT_PER_S = 1100
 _WINDOW_S = 0.2
 # A broker that takes this long is saturated at whatever rate, and small requests are why.
 _SLOW_REQUEST_S = 0.03
