@@ -7,7 +7,7 @@ from itertools import islice
 
 import pytest
 
-from benchmarks.compare import report, workload
+from benchmarks.compare import load, report, workload
 from benchmarks.compare import rig as rigs
 from benchmarks.compare.meter import BenchError, Window
 from benchmarks.compare.peers.drive import check_agreement
@@ -23,6 +23,7 @@ async def rig(kafka, tmp_path, monkeypatch):
     with (patient_gate / "gate.yaml").open("a") as config:
         config.write("model: {deadline: 60s}\n")
     monkeypatch.setattr(rigs, "GATE", patient_gate)
+    monkeypatch.setattr(load, "_LEAST_IN_FLIGHT", TINY.prepared // 4)
     async with rigs.brokerless_rig(TINY, tmp_path) as rig:
         rig.kafka = kafka
         yield rig

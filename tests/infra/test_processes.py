@@ -11,8 +11,11 @@ from holdgate.schemas.errors import SetupError
 
 WITH_GRANDCHILD = "sleep 300 & echo $$ $!; wait"
 PARENT = f"""
-import asyncio, pathlib, sys
+import asyncio, pathlib, signal, sys
 from holdgate.infra.processes import Child
+
+# A shell leaves it ignored in whatever it starts in the background.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 async def main():
     child = Child("inner", ["sh", "-c", {WITH_GRANDCHILD!r}], log=pathlib.Path(sys.argv[1]))

@@ -198,7 +198,7 @@ async def test_the_manuals_executor_runs_and_stops_when_told(stack, tmp_path):
         assert (await stack.wait(await stack.propose("email.send", mail))).result["message_id"]
     finally:
         await mailer.stop()
-    assert (await mailer.wait(), mailer.log_tail()) == (0, "alice to bob@acme.example: Hello")
+    assert (await mailer.wait(), mailer.log_tail(1)) == (0, "alice to bob@acme.example: Hello")
 
 
 async def test_an_executor_in_javascript_speaks_the_protocol(stack, tmp_path):
