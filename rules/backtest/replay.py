@@ -16,7 +16,12 @@ from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.evidence import REDACTED, Assessment, Evidence, Hold, Ruling
 from holdgate.schemas.states import Reason, State
 
-_FROM_HISTORY = (Reason.POSSIBLE_DUPLICATE, Reason.REPEATED_REFUSALS, Reason.RESOURCE_CHANGED)
+_FROM_HISTORY = (
+    Reason.POSSIBLE_DUPLICATE,
+    Reason.REPEATED_REFUSALS,
+    Reason.RESOURCE_CHANGED,
+    Reason.SENSITIVE_VALUE_REPEATED,  # Found in the arguments before they were redacted.
+)
 _PINNED_MODEL = re.compile(r"jev-[\d.]+")
 
 
@@ -106,7 +111,8 @@ class Replayer:
 
     def _conclude(self, key: Key, decision: Decision, ruling: Ruling) -> Outcome:
         if carried := [hold for hold in decision.holds if hold.code in self._from_history]:
-            ruling = ruling.model_copy(update={"holds": (*ruling.holds, *carried)})
+            holds = tuple(dict.fromkeys((*ruling.holds, *carried)))
+            ruling = ruling.model_copy(update={"holds": holds})
         assessment = Assessment(
             gate_version=self._gate.version,
             read_at_ms=decision.at_ms,

@@ -143,3 +143,17 @@ def test_provenance_follows_a_changed_source():
     assert replayed(decision, bank_gate(named, sources={"account": titled}))[0] == "denied"
     known = bank_gate(named, sources={"account": titled | {"known_as": ["title"]}})
     assert replayed(decision, known) == ("allowed",)
+
+
+def test_a_hold_for_a_repeated_secret_is_no_flip():
+    tool = {
+        "arguments": {"properties": {n: {"default": "hunter2"} for n in ("secret", "hint")}},
+        "sensitive": ["secret"],
+    }
+    world = World(bank_gate(tools={"reset": tool}))
+    world.propose(tool="reset")
+    (decision,) = world.on(Topic.DECISIONS)
+    held = ("pending_review", "sensitive_value_repeated")
+    assert replayed(decision, bank_gate(LOOSER, tools={"reset": tool})) == held
+    same_policy = Replayer(world.core.gate, (), same_policy=decision.gate_version)
+    assert same_policy.replay(decision).reasons == held[1:]
