@@ -7,7 +7,7 @@ import httpx
 import orjson
 from pydantic import Field, ValidationError
 
-from holdgate.connectors.http import send
+from holdgate.connectors.http import send, was_never_sent
 from holdgate.schemas.base import Frozen, JsonObject
 from holdgate.schemas.errors import SetupError, UnreachableError
 
@@ -63,9 +63,10 @@ class Chat:
         try:
             async with asyncio.timeout(within_s):
                 reply = await send(self._transport, request, max_bytes=_MAX_REPLY_BYTES)
-        except (TimeoutError, httpx.RequestError) as error:
-            was_sent = not isinstance(error, httpx.ConnectError)
-            raise ChatError(type(error).__name__, may_be_billed=was_sent) from None
+        except TimeoutError:
+            raise ChatError("it timed out", may_be_billed=True) from None
+        except httpx.RequestError as error:
+            raise ChatError(type(error).__name__, may_be_billed=not was_never_sent(error)) from None
         if reply.status != 200:
             raise ChatError(f"status {reply.status}", may_be_billed=False)
         try:

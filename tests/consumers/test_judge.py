@@ -1,5 +1,6 @@
 """The judge stage on real Kafka, over decisions that Enrich's and Enforce's own code made."""
 
+import asyncio
 import json
 
 import pytest
@@ -10,7 +11,7 @@ from holdgate.connectors.jev import Jev
 from holdgate.consumers import judge
 from holdgate.consumers.following import now_ms
 from holdgate.infra.jev_standin import JevStandIn
-from holdgate.rules.second_opinion import Spend, refer
+from holdgate.rules.second_opinion import Spend, Tokens, refer
 from holdgate.schemas.actions import Action, Key
 from holdgate.schemas.base import DAY_MS
 from holdgate.schemas.observations import Observation
@@ -188,6 +189,20 @@ async def test_a_bad_reply_gives_no_label_and_an_unknown_bill_counts_in_full(
     assert opinion.labels == labels
     most = model.most_tokens(referral.prompt).input
     assert opinion.billed.input == (most if billed == "most" else billed)
+
+
+async def test_a_hang_up_counts_in_full_and_a_refused_connection_does_not(decide):
+    async def hang_up(reader, writer):
+        await reader.read(1)
+        writer.close()
+
+    server = await asyncio.start_server(hang_up, "127.0.0.1")
+    gate = judged_by(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+    referral = refer(gate, gate.config.judge, await decide())
+    async with judges.open_judge(gate.config.judge) as model:
+        async with server:
+            assert (await model.ask(referral)).billed == model.most_tokens(referral.prompt)
+        assert (await model.ask(referral)).billed == Tokens()
 
 
 async def test_another_system_one_model_gives_probabilities_too(decide, jev):
