@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import clickhouse_connect
 from clickhouse_connect.driver import Client
@@ -40,9 +40,24 @@ def embedded_path(settings: Settings) -> Path:
 
 def database_of(settings: Settings) -> str:
     """Each gate has its own, so that several can share a server."""
-    url = settings.clickhouse_url.get_secret_value() if settings.clickhouse_url else ""
-    base = urlsplit(url).path.strip("/") or "holdgate"
+    url = _server_url(settings)
+    base = (url and url.path.strip("/")) or "holdgate"
     return base if settings.prefix == "actions" else f"{base}_{settings.prefix}"
+
+
+def _server_url(settings: Settings) -> SplitResult | None:
+    """None for the embedded engine."""
+    if settings.clickhouse_url is None:
+        return None
+    # Reading the port checks it. That error would quote a password that was mistaken for one.
+    with suppress(ValueError):
+        url = urlsplit(settings.clickhouse_url.get_secret_value())
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return url
+    raise SetupError(
+        "write HOLDGATE_CLICKHOUSE_URL as https://user:password@host:8443/database, "
+        "with the password percent-encoded"
+    )
 
 
 @contextmanager
@@ -60,14 +75,9 @@ def translating_errors(*, is_remote: bool = True) -> Iterator[None]:
 def connect(settings: Settings) -> Client:
     """With no database chosen. For the embedded engine, the caller must hold `embedded.owning`."""
     with translating_errors():
-        if settings.clickhouse_url is None:
+        if (url := _server_url(settings)) is None:
             return clickhouse_connect.get_client(
                 interface="chdb", path=str(embedded_path(settings))
-            )
-        url = urlsplit(settings.clickhouse_url.get_secret_value())
-        if url.scheme not in ("http", "https") or not url.hostname:
-            raise SetupError(
-                "write HOLDGATE_CLICKHOUSE_URL as https://user:password@host:8443/database"
             )
         ca_file = settings.clickhouse_ca_file
         if ca_file and (url.scheme != "https" or not ca_file.is_file()):

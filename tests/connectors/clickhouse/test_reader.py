@@ -1,4 +1,5 @@
 import socket
+import traceback
 from datetime import datetime, timedelta, timezone
 
 import orjson
@@ -106,3 +107,15 @@ def test_a_server_that_is_down_is_named_without_its_password(tmp_path):
         ):
             reader.rows("SELECT 1")
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "url", ["127.0.0.1:8123", "https://localhost:hunter2/x@127.0.0.1/db", "https://[::1/db"]
+)
+def test_a_malformed_url_is_explained_without_quoting_it(tmp_path, url):
+    with (
+        open_reader(Settings(state=tmp_path, clickhouse_url=url)) as reader,
+        pytest.raises(SetupError, match="write HOLDGATE_CLICKHOUSE_URL as") as raised,
+    ):
+        reader.rows("SELECT 1")
+    assert "hunter2" not in "".join(traceback.format_exception(raised.value))
