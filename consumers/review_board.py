@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from holdgate.rules.gate import Gate
 from holdgate.rules.review_standing import WAITING, Standing
-from holdgate.rules.summaries import summary
+from holdgate.rules.summaries import summary, summary_without_arguments
 from holdgate.schemas.base import DAY_MS, JsonObject
 from holdgate.schemas.decisions import Alert, Decision, ForReviewers, Switches
 from holdgate.schemas.updates import Stop
@@ -110,19 +110,17 @@ class Board:
         return self._switches is None or switches.after.at_ms >= self._switches.after.at_ms
 
     def _take_change(self, decision: Decision, record: bytes) -> None:
-        known = self._db.execute(
+        last_change, line = self._db.execute(
             "SELECT change, summary FROM cases WHERE position = ?", (decision.position,)
-        ).fetchone()
-        if known and known[0] >= decision.change:
+        ).fetchone() or (-1, "")
+        if decision.change <= last_change:
             return
         config = self._gate().config
         if decision.evidence:
             arguments = orjson.loads(decision.evidence)["arguments"]
             line = summary(config.tools.get(decision.tool), decision.tool, arguments)
-        else:
-            line = known[1] if known else summary(None, decision.tool, {})
         row = vars(decision) | {
-            "summary": line,
+            "summary": line or summary_without_arguments(decision),
             "standing": self._number(Standing.of(decision)),
             "requester": (decision.principal or "").casefold(),
             "is_waiting": decision.state in WAITING,

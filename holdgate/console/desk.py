@@ -13,7 +13,7 @@ from holdgate.console.views import Listed, ReviewError, Ruled, Shown, Taken
 from holdgate.consumers.review_board import Selection
 from holdgate.consumers.review_feed import Feed
 from holdgate.rules import strict_json
-from holdgate.rules.review_standing import WAITING, Reviewer, Standing, reviewing_roles
+from holdgate.rules.review_standing import WAITING, Reviewer, reviewing_roles
 from holdgate.schemas.actions import Action, Key
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.decisions import Decision, ForReviewers
@@ -72,9 +72,6 @@ class Desk:
                 changes = [it for it in stored if it.change < changes[0].change] + changes
         exact = self._exact(viewer, changes[-1], records)
         shown = showing.shown(self.gate(), changes, exact, viewer)
-        if exact is None:  # Nobody approves what they cannot see in full.
-            moves = tuple(move for move in shown.moves if move != "approve")
-            shown = shown.model_copy(update={"moves": moves})
         if viewer and shown.answers and await self._awaits_label(viewer, shown):
             shown = shown.model_copy(update={"answers": (), "awaits_label": True})
         return shown
@@ -113,7 +110,7 @@ class Desk:
         seals = [record.sealed for record in records if record.sealed]
         if not seals or now.state not in WAITING:
             return None
-        if viewer and not Standing.of(now).moves(self.gate(), viewer):
+        if viewer and not showing.moves(self.gate(), now, viewer):
             return None
         try:
             return self.runtime.keys.stage_secret().unseal(seals[-1]).action

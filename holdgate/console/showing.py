@@ -20,8 +20,8 @@ from holdgate.console.views import (
 from holdgate.console.words import plain
 from holdgate.consumers.review_board import Case
 from holdgate.rules.gate import Gate
-from holdgate.rules.review_standing import Reviewer, Standing
-from holdgate.rules.summaries import as_text, summary
+from holdgate.rules.review_standing import Move, Reviewer, Standing
+from holdgate.rules.summaries import as_text, summary, summary_without_arguments
 from holdgate.schemas.actions import Action
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.decisions import Decision
@@ -63,14 +63,27 @@ def why(gate: Gate, standing: Standing) -> tuple[Why, ...]:
     )
 
 
+def moves(gate: Gate, now: Decision, reviewer: Reviewer | None) -> tuple[Move, ...]:
+    if reviewer is None or reviewer.is_named(now.principal):
+        return ()
+    return Standing.of(now).moves(gate, reviewer)
+
+
 def shown(
     gate: Gate, changes: Sequence[Decision], exact: Action | None, reviewer: Reviewer | None
 ) -> Shown:
+    """`exact` is the unsealed action. Without it, the redacted evidence is shown."""
     now = changes[-1]
-    standing, tool = Standing.of(now), gate.config.tools.get(now.tool)
+    tool = gate.config.tools.get(now.tool)
     assessed = _last([change for change in changes if change.evidence])
     evidence = _evidence(assessed)
     arguments = exact.arguments if exact else evidence.arguments if assessed else None
+    if arguments is None:
+        line = summary_without_arguments(now)
+    else:
+        line = summary(tool, now.tool, arguments)
+    # Nobody approves what they cannot see in full.
+    offered = [move for move in moves(gate, now, reviewer) if exact or move != "approve"]
     is_own = bool(reviewer and reviewer.is_named(now.principal))
     # Promise 8: a requester who saw the probabilities could search for a way past.
     judged = None if is_own else _last([change for change in changes if change.verdict])
@@ -80,10 +93,10 @@ def shown(
         | {
             "id": now.id or "",
             "principal": now.principal or "",
-            "summary": summary(None if arguments is None else tool, now.tool, arguments or {}),
-            "why": why(gate, standing),
+            "summary": line,
+            "why": why(gate, Standing.of(now)),
             "detail": (assessed or now).detail,
-            "moves": standing.moves(gate, reviewer) if reviewer and not is_own else (),
+            "moves": offered,
             "is_own": is_own,
             "is_exact": exact is not None,
             "request": exact.request if exact else evidence.request,

@@ -161,6 +161,14 @@ async def test_a_quorum_shows_its_progress_and_an_unknown_outcome_is_settled(sta
     assert (await state_of(stack, status)).state == "failed"
 
 
+async def test_a_requester_with_the_reviewing_role_gets_the_redacted_record(stack, dana):
+    refund = {"order": "C", "amount": 900, "card": "4111-2222"}
+    status = await stack.propose("refund.issue", refund, user="dana")
+    page = await dana.get(f"/actions/{status.position}")
+    assert "someone else must review it" in page.text
+    assert "4111-2222" not in page.text
+
+
 async def test_a_suggestion_that_does_not_fit_is_refused_and_what_was_typed_is_kept(stack, dana):
     status, _ = await hold_mail(stack)
     path = f"/actions/{status.position}"
@@ -252,6 +260,7 @@ async def test_the_terminal_declines_and_settles_and_an_open_page_is_told(stack,
     unknown = await stack.propose("refund.issue", {"order": "B", "amount": 5})
     await page_with(dana, f"/history?text={unknown.id}", "Refund $5")
     await page_with(dana, f"/actions/{unknown.position}", "It did not happen")
+    assert unknown.id in (await dana.get("/")).text
     news = f"/actions/{revised.position}/news?change={revised.change}"
     assert "has changed" not in (await dana.get(news)).text
 

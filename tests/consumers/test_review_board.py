@@ -68,6 +68,19 @@ def test_a_missing_fact_goes_to_operators_who_cannot_approve_it(world, board):
     assert case.standing.moves(world.core.gate, otto) == ("reject", "revise")
 
 
+def test_an_unknown_outcome_is_named_by_its_records_unless_a_hold_gave_its_arguments():
+    world = World(bank_gate(tools={"pay": {"summary": "Pay {amount}"}}))
+    world.propose("never-held")
+    world.propose("held", amount=500)
+    world.approve(id="held")
+    world.run("never-held", "unknown")
+    world.run("held", "unknown")
+    with closing(Board(lambda: world.core.gate)) as board:
+        board.take_in(records(world))
+        summaries = {case.id: case.summary for case in board.waiting(Selection(), limit=9)}
+    assert summaries == {"never-held": "pay on account main", "held": "Pay 500"}
+
+
 def test_security_comes_first_then_the_oldest_page_by_page(world, board):
     for number, risk in enumerate([0, 0, 0.9, 0]):
         world.risk = risk
