@@ -1,8 +1,7 @@
-"""Reads a gate from its folder, and reads it again when the folder changes."""
+"""Reads a gate from its folder, with the functions and the variables that it names."""
 
 import importlib
 import importlib.util
-import logging
 import os
 import symtable
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from holdgate.connectors.yaml_files import fit, line_of, parse_yaml, read_text
@@ -20,13 +20,11 @@ from holdgate.schemas.canonical import fingerprint
 from holdgate.schemas.errors import GateError, Mistake, SetupError
 from holdgate.schemas.gate import GateConfig
 
-log = logging.getLogger(__name__)
-
 _CEDAR = "*.[cC][eE][dD][aA][rR]"
 
 
 def read_files(folder: Path) -> dict[str, str]:
-    """What a gate's version covers. Files of facts are left out: they change on their own."""
+    """What a gate's version covers. Facts are left out, and so is the code that looks them up."""
     if not (folder / CONFIG_FILE).is_file():
         raise SetupError(f"{folder} has no {CONFIG_FILE}; `holdgate init {folder}` writes one")
     paths = [folder / CONFIG_FILE, *folder.glob(_CEDAR), *folder.glob(f"policies/**/{_CEDAR}")]
@@ -42,61 +40,12 @@ def gate_from(files: dict[str, str]) -> Gate:
     if not cedar_files:
         problem = "the gate has no .cedar file beside it or under policies/, so it permits nothing"
         raise GateError([Mistake(CONFIG_FILE, 1, problem)])
-    return Gate(config, cedar_files, version=_version_of(files), line_of=partial(line_of, document))
-
-
-def _version_of(files: dict[str, str]) -> str:
-    return fingerprint(files)[:16]
+    version = fingerprint(files)[:16]
+    return Gate(config, cedar_files, version=version, line_of=partial(line_of, document))
 
 
 def load_gate(folder: Path) -> Gate:
     return gate_from(read_files(folder))
-
-
-class GateWatcher:
-    """The newest version of a gate that loaded."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        files = read_files(folder)
-        self._gate = gate_from(files)
-        self._seen: dict[str, str] | str = files
-        self._tried: object = None
-
-    def current(self) -> Gate:
-        return self._gate
-
-    def poll(self) -> None:
-        """Loads a change once two polls agree on it, so half a save or checkout never runs.
-
-        It never raises, and tells of each broken version once.
-        """
-        previous = self._seen
-        try:
-            self._seen = read_files(self._folder)
-            # Mending a function's file is a reason to try the same gate again.
-            code = [path.stat().st_mtime_ns for path in sorted(self._folder.glob("*.py"))]
-        except (SetupError, OSError) as error:
-            self._seen, code = str(error), []
-        if self._seen != previous or (self._seen, code) == self._tried:
-            return
-        self._tried = (self._seen, code)
-        try:
-            self._load(self._seen)
-        except Exception as error:
-            mistakes = str(error) if isinstance(error, SetupError) else repr(error)
-            log.error("gate not loaded; the old one stays", extra={"mistakes": mistakes})
-
-    def _load(self, files: dict[str, str] | str) -> None:
-        if isinstance(files, str):
-            raise SetupError(files)
-        if _version_of(files) == self._gate.version:
-            return
-        gate = gate_from(files)
-        for _, reference in functions_of(gate.config):
-            find_function(self._folder, reference)
-        self._gate = gate
-        log.info("gate loaded", extra={"version": gate.version})
 
 
 def expand(text: str) -> str:
@@ -117,7 +66,10 @@ def functions_of(config: GateConfig) -> Iterator[tuple[Location, str]]:
 
 
 def find_function(folder: Path, reference: str) -> None:
-    """Runs no code, so every stage comes to the same result, whatever it has installed."""
+    """Raises SetupError unless the file compiles and has the name.
+
+    It runs no code, so every stage comes to the same result, whatever it has installed.
+    """
     location, _, name = reference.partition(":")
     if not location.endswith(".py"):
         return
@@ -148,16 +100,16 @@ def load_function(folder: Path, reference: str) -> Callable[..., Any]:
     return function
 
 
-def _import_file(path: Path) -> Any:
+def _import_file(path: Path) -> ModuleType:
     """Once for each content, so that the functions of one file share its state."""
-    name = f"holdgate_gate_{sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]}"
+    source = path.read_bytes()
+    name = f"holdgate_gate_{sha256(bytes(path) + source).hexdigest()[:16]}"
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec, "a .py file always has a spec"
-        assert spec.loader, "and that spec has a loader"
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
         try:
-            spec.loader.exec_module(module)
+            # Not by importlib, whose bytecode cache misses an edit of equal size within a second.
+            exec(compile(source, path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise

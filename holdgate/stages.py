@@ -11,7 +11,7 @@ from pathlib import Path
 import uvloop
 
 from holdgate.connectors import health, logs
-from holdgate.connectors.gate_folder import GateWatcher
+from holdgate.connectors.gate_watcher import GateWatcher
 from holdgate.connectors.keys import Keys
 from holdgate.connectors.runtime import Runtime, until_first
 from holdgate.infra.stage_names import STAGES
