@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from holdgate.rules import gate_checks, policy_files
+from holdgate.rules import gate_checks, policy_checks, policy_files
 from holdgate.rules.arguments import Arguments
 from holdgate.rules.cedar_schema import cedar_schema
 from holdgate.rules.policy import ToolPolicy
@@ -54,7 +54,7 @@ class Gate:
         if not problems:
             shapes = {name: tool.shape for name, tool in arguments.items()}
             self.cedar_schema = cedar_schema(config, shapes)
-            policy_files.validate(self.policies, self.cedar_schema, mistakes)
+            mistakes += policy_checks.check(self.policies, self.cedar_schema)
         if mistakes:
             raise GateError(mistakes)
 
