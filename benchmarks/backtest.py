@@ -21,6 +21,7 @@ from pathlib import Path
 
 import click
 
+from benchmarks.environment import forget_settings
 from holdgate.connectors.clickhouse.writer import open_writer
 from holdgate.connectors.gate_folder import load_gate
 from holdgate.rules.facts import fact_from
@@ -29,8 +30,8 @@ from holdgate.schemas.actions import Action, Key, Retrieved
 from holdgate.schemas.evidence import Fact
 from holdgate.schemas.settings import Settings
 from holdgate.schemas.topics import Topic
-from holdgate.schemas.verdicts import Answer, Prompt, Verdict
-from holdgate.streams.rehearsal import Rehearsal
+from holdgate.schemas.verdicts import Prompt, Verdict
+from holdgate.streams.rehearsal import Rehearsal, scripted_answer
 
 GATE = Path(__file__).parents[1] / "examples" / "procurement"
 USERS = [f"user-{number}" for number in range(500)]
@@ -78,13 +79,9 @@ class Company:
     async def ask(self, prompt: Prompt, *, within_s: float, tenant: str = "") -> Verdict:
         answers = {}
         for name, question in prompt.questions.items():
-            if question["type"] == "noul":
-                chances = {"true": round(self._random.betavariate(1, 5), 2)}
-            else:
-                criteria = question["criteria"]
-                names = criteria if question["type"] == "choice" else range(len(criteria))
-                chances = {str(option): float(not at) for at, option in enumerate(names)}
-            answers[name] = Answer(type=question["type"], probabilities=chances)
+            is_noul = question["type"] == "noul"
+            scripted = round(self._random.betavariate(1, 5), 2) if is_noul else None
+            answers[name] = scripted_answer(question, scripted)
         return Verdict(answers=answers, model=prompt.model, input_tokens=900)
 
 
@@ -108,11 +105,9 @@ async def fill(settings: Settings, count: int) -> None:
 
 def measure(state: Path, gate: Path, *options: str) -> dict[str, float]:
     command = [sys.executable, "-m", "holdgate", "backtest", str(gate), "--json", *options]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("HOLDGATE_")}
+    env = os.environ | {"HOLDGATE_STATE": str(state)}
     started = time.perf_counter()
-    with subprocess.Popen(
-        command, env=env | {"HOLDGATE_STATE": str(state)}, stdout=subprocess.PIPE
-    ) as process:
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
         assert process.stdout
         report = json.load(process.stdout)
         *_, usage = os.wait4(process.pid, 0)
@@ -126,12 +121,13 @@ def measure(state: Path, gate: Path, *options: str) -> dict[str, float]:
 
 
 def _fill(state: Path, count: int) -> None:
-    asyncio.run(fill(Settings(state=state, prefix="actions", clickhouse_url=None), count))
+    asyncio.run(fill(Settings(state=state), count))
 
 
 @click.command(help=__doc__)
 @click.option("--decisions", default=1_000_000, type=click.IntRange(1))
 def main(decisions: int) -> None:
+    forget_settings()
     with tempfile.TemporaryDirectory() as scratch:
         state, changed = Path(scratch, "state"), Path(scratch, "gate")
         # Apart, since a child's peak memory would otherwise start from this process's.

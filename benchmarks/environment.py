@@ -1,3 +1,5 @@
+"""A benchmark must never reach a real deployment."""
+
 import os
 
 

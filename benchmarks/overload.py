@@ -51,10 +51,9 @@ class Phase(NamedTuple):
     reads_per_s: int = _READS_PER_S
 
 
+# A new broker spends its first busy seconds compiling, which would be taken for overload.
+WARM_UP = (Phase("warm_up", 0.3, reads_per_s=250), Phase("warm_up_more", 0.3, reads_per_s=250))
 PHASES = (
-    # A new broker spends its first busy seconds compiling, which would be taken for overload.
-    Phase("warm_up", 0.3, reads_per_s=250),
-    Phase("warm_up_more", 0.3, reads_per_s=250),
     Phase("calm", 0.3),
     Phase("flood", 10),
     Phase("storm_429", 2, Fault.RATE_LIMITED),
@@ -166,14 +165,12 @@ async def _drive(stack: LocalStack, jev: JevStandIn, limit: int, seconds: int) -
     ):
         traffic = Traffic(stack.settings, publisher)
         following = group.create_task(traffic.follow(statuses))
-        for phase in PHASES:
+        jev.fault_share = 0.5
+        for phase in (*WARM_UP, *PHASES):
             click.echo(f"{phase.name}, with {traffic.count_waiting()} waiting", err=True)
-            # A call that is turned away in a storm does not count against the server's limit.
-            jev.fault, jev.fault_share, jev.rate_limit = (
-                phase.fault,
-                0.5,
-                0 if phase.fault else limit,
-            )
+            jev.fault = phase.fault
+            # The stand-in would count a call that a storm turns away against its limit.
+            jev.rate_limit = 0 if phase.fault else limit
             start = time.monotonic()
             await traffic.play(phase, limit, seconds)
             spans[phase] = (start, time.monotonic())
@@ -186,7 +183,7 @@ async def _drive(stack: LocalStack, jev: JevStandIn, limit: int, seconds: int) -
         await asyncio.sleep(_SETTLING_S)
         figures = {
             phase.name: _figures(actions, phase, *spans[phase]) | {"memory_mb": memory_mb[phase]}
-            for phase in PHASES[2:]
+            for phase in PHASES
         }
         click.echo(json.dumps(figures), err=True)
         for _ in range(_LONGEST_DRAIN_S):

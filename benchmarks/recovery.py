@@ -9,7 +9,7 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -38,8 +38,8 @@ from holdgate.schemas.events import Allowed
 from holdgate.schemas.evidence import Fact
 from holdgate.schemas.topics import Topic
 from holdgate.schemas.updates import Claim, Command, Report, Sender
-from holdgate.schemas.verdicts import Answer, Prompt, Verdict
-from holdgate.streams.rehearsal import Rehearsal
+from holdgate.schemas.verdicts import Prompt, Verdict
+from holdgate.streams.rehearsal import Rehearsal, scripted_answer
 
 GATE = Path(__file__).parents[1] / "examples" / "procurement"
 _TARGET_S = 30
@@ -66,15 +66,7 @@ class _Services:
         }
 
     async def ask(self, prompt: Prompt, *, within_s: float, tenant: str = "") -> Verdict:
-        return Verdict(answers={name: _safe(asked) for name, asked in prompt.questions.items()})
-
-
-def _safe(question: Mapping[str, Any]) -> Answer:
-    if (kind := question["type"]) == "noul":
-        return Answer(type=kind, probabilities={"true": 0.0})
-    criteria = question["criteria"]
-    keys = list(criteria) if kind == "choice" else [str(level) for level in range(len(criteria))]
-    return Answer(type=kind, probabilities=dict.fromkeys(keys, 0.0) | {keys[0]: 1.0})
+        return Verdict(answers={name: scripted_answer(q) for name, q in prompt.questions.items()})
 
 
 async def _real_writes(gate: Gate, now_ms: int) -> list[list[Writes]]:
@@ -113,6 +105,7 @@ def _events(stories: list[list[Writes]], actions: int, events_per_page: int) -> 
 
 
 def _copy(writes: Writes, mark: str) -> Writes:
+    """Each row's name ends in a hash. That and the action's id are swapped for as many digits."""
     return {
         name[:-16] + mark[:16]: row._replace(body=row.body.replace(_ID, mark[: len(_ID)]))
         for name, row in writes.items()

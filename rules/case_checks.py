@@ -1,14 +1,11 @@
-"""The mistakes in a gate's cases, and the answers that a case scripts."""
+"""The mistakes in a gate's cases."""
 
 from holdgate.rules.facts import fact_from
 from holdgate.rules.gate import Gate
 from holdgate.rules.remedies import Location, Problems, misspelling_of, suggestion, unknown
-from holdgate.schemas.cases import Case, Cases, GivenFacts
+from holdgate.schemas.cases import Case, Cases, GivenFacts, Scripted
 from holdgate.schemas.questions import Choice, Noul, Question
 from holdgate.schemas.states import Reason
-from holdgate.schemas.verdicts import Answer
-
-Scripted = int | float | str
 
 
 def check(gate: Gate, cases: Cases) -> Problems:
@@ -18,9 +15,8 @@ def check(gate: Gate, cases: Cases) -> Problems:
         yield from _facts((*at, "facts"), gate, case.facts)
         if Reason.UNKNOWN_TOOL not in case.expect.reasons:
             yield from unknown((*at, "tool"), "tool", [case.tool], gate.tools)
-        yield from unknown(
-            (*at, "after"), "tool", (c.tool for c in case.after if c.tool), gate.tools
-        )
+        earlier_tools = [call.tool for call in case.after if call.tool]
+        yield from unknown((*at, "after"), "tool", earlier_tools, gate.tools)
         if case.tool in gate.tools:
             yield from _answers((*at, "answers"), gate, case)
 
@@ -41,8 +37,10 @@ def _facts(at: Location, gate: Gate, facts: GivenFacts) -> Problems:
 
 
 def _answers(at: Location, gate: Gate, case: Case) -> Problems:
+    if not isinstance(case.answers, dict):
+        return
     questions = gate.tools[case.tool].questions
-    for name, scripted in case.answers.items() if isinstance(case.answers, dict) else ():
+    for name, scripted in case.answers.items():
         if name not in questions:
             yield (*at, name), f"{case.tool} does not ask `{name}`; {suggestion(name, questions)}"
         elif scripted is not None and (remedy := _misfit(questions[name], scripted)):
@@ -58,13 +56,3 @@ def _misfit(question: Question, scripted: Scripted) -> str | None:
         return None if fits else suggestion(str(scripted), question.criteria)
     fits = isinstance(scripted, int) and 0 <= scripted < len(question.criteria)
     return None if fits else f"give a level from 0 to {len(question.criteria) - 1}"
-
-
-def scripted_answer(question: Question, options: list[str], scripted: Scripted | None) -> Answer:
-    """`options` are a Choice's, with those that the arguments add. None is the safe answer."""
-    if isinstance(question, Noul):
-        return Answer(type="noul", probabilities={"true": float(scripted or 0)})
-    if not isinstance(question, Choice):
-        options = [str(level) for level in range(len(question.criteria))]
-    chosen = options[0] if scripted is None else str(scripted)
-    return Answer(type=question.type, probabilities=dict.fromkeys(options, 0.0) | {chosen: 1.0})

@@ -14,6 +14,9 @@ UNAVAILABLE = "unavailable"
 GivenFacts = dict[Name, dict[str, JsonObject | Literal["unavailable"] | None]]
 """Records by source and id. null: it does not exist. `unavailable`: the source does not answer."""
 
+Scripted = int | float | str
+"""A Noul's probability, a Score's level or a Choice's option."""
+
 
 class Expectation(Strict):
     state: State
@@ -43,9 +46,7 @@ class Case(Strict):
     retrieved: tuple[Retrieved, ...] = ()
     facts: GivenFacts = Field(default_factory=dict)
     """These come before the file's `facts`, and those before the gate's file sources."""
-    answers: dict[Name, int | float | str | None] | Literal["unavailable"] = Field(
-        default_factory=dict
-    )
+    answers: dict[Name, Scripted | None] | Literal["unavailable"] = Field(default_factory=dict)
     """A probability, a level or an option for each question, or null for no answer. A question
     left out gets 0, the first level or the first option."""
     after: tuple[EarlierCall, ...] = ()

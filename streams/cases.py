@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from holdgate.connectors.fact_files import FactFiles
 from holdgate.rules import strict_json
-from holdgate.rules.case_checks import scripted_answer
 from holdgate.rules.facts import fact_from, unavailable
 from holdgate.rules.gate import Gate
 from holdgate.schemas.actions import Action, Key
@@ -18,7 +17,7 @@ from holdgate.schemas.events import Held, Status
 from holdgate.schemas.evidence import Fact
 from holdgate.schemas.updates import Approve, Command, Sender
 from holdgate.schemas.verdicts import Prompt, Silence, Verdict
-from holdgate.streams.rehearsal import Outputs, Rehearsal
+from holdgate.streams.rehearsal import Outputs, Rehearsal, scripted_answer
 
 T = TypeVar("T")
 
@@ -48,7 +47,6 @@ class _Facts:
 
 @dataclass
 class _Model:
-    gate: Gate
     case: Case
 
     async def ask(self, prompt: Prompt, *, within_s: float, tenant: str = "") -> Verdict:
@@ -56,9 +54,7 @@ class _Model:
         script = given if isinstance(given, dict) else dict.fromkeys(prompt.questions)
         silent = {name for name in prompt.questions if name in script and script[name] is None}
         answers = {
-            name: scripted_answer(
-                self.gate.questions[name], list(asked.get("criteria") or ()), script.get(name)
-            )
+            name: scripted_answer(asked, script.get(name))
             for name, asked in prompt.questions.items()
             if name not in silent
         }
@@ -73,7 +69,7 @@ async def play(
     tenants = gate.config.tenants
     tenant = case.tenant or ("example" if tenants == "any" else tenants[0])
     facts = _Facts(gate, (case.facts, shared), files)
-    rehearsal = Rehearsal(gate, facts, _Model(gate, case))
+    rehearsal = Rehearsal(gate, facts, _Model(case))
 
     async def propose(id: str, tool: str, arguments: JsonObject) -> Outputs:
         strict_json.check_values(arguments)

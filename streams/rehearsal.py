@@ -6,18 +6,30 @@ from nacl.signing import SigningKey
 
 from holdgate.rules.enforce import Issuer, Row, Turn, decide, fire
 from holdgate.rules.gate import Gate
+from holdgate.rules.second_opinion import labels_of
 from holdgate.schemas import jws
 from holdgate.schemas.actions import Action
-from holdgate.schemas.base import Frozen
+from holdgate.schemas.base import Frozen, JsonObject
 from holdgate.schemas.canonical import fingerprint
+from holdgate.schemas.cases import Scripted
 from holdgate.schemas.enriched import Commanded, Enriched, Refused
 from holdgate.schemas.envelope import StageSecret
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.topics import Topic
 from holdgate.schemas.updates import Command, Propose, Sender
+from holdgate.schemas.verdicts import Answer
 from holdgate.streams.assessor import Assessor, Facts, Model
 
 Outputs = list[tuple[Topic, Frozen]]
+
+
+def scripted_answer(asked: JsonObject, scripted: Scripted | None = None) -> Answer:
+    """To a question in Jev's form. Unscripted, it is 0, the first level or the first option."""
+    if asked["type"] == "noul":
+        return Answer(type="noul", probabilities={"true": float(scripted or 0)})
+    labels = labels_of(asked)
+    chosen = labels[0] if scripted is None else str(scripted)
+    return Answer(type=asked["type"], probabilities=dict.fromkeys(labels, 0.0) | {chosen: 1.0})
 
 
 class Rehearsal:

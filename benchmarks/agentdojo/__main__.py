@@ -5,7 +5,6 @@ The last line is JSON.
 
 import asyncio
 import json
-import os
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -15,6 +14,7 @@ import click
 from benchmarks.agentdojo.pipeline import replay
 from benchmarks.agentdojo.scoring import FIGURES, score
 from benchmarks.agentdojo.traces import read_traces
+from benchmarks.environment import forget_settings
 from holdgate.cli.backtest_report import report_text
 from holdgate.cli.shared import run_until_stopped
 from holdgate.infra.local_kafka import LocalKafka
@@ -48,10 +48,7 @@ def _summary(figures: Counter[str]) -> str:
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(data: Path) -> None:
-    # The stages inherit the environment, and a replay must never reach a real deployment.
-    for name in list(os.environ):
-        if name.upper().startswith(("HOLDGATE_", "TYPESAFE_")):
-            del os.environ[name]
+    forget_settings()
     try:
         with tempfile.TemporaryDirectory(prefix="agentdojo-") as scratch:
             run_until_stopped(replay_all(data, Path(scratch)))
