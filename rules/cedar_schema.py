@@ -10,6 +10,7 @@ from holdgate.schemas.gate import GateConfig, Source, Tool
 GROUP = "Group"
 TOOL = "Tool"
 """The resource of a call that names none."""
+ACTION_GROUPS = ("consequential", "read_only")
 ROLE_SUMMARIES = {"resources": "resource", "destinations": "destination", "links": "link"}
 """Entries of `context.provenance` that every tool has, each covering all values in one role."""
 
@@ -58,7 +59,7 @@ def cedar_schema(config: GateConfig, shapes: dict[str, Shape]) -> JsonObject:
     return {
         "": {
             "entityTypes": entities | {GROUP: {}, TOOL: {}},
-            "actions": actions | {"consequential": {}, "read_only": {}},
+            "actions": actions | {group: {} for group in ACTION_GROUPS},
         }
     }
 
@@ -75,7 +76,7 @@ def _entity(source: Source) -> JsonObject:
     return {"memberOfTypes": [GROUP], "shape": _record(attributes | {"id": _STRING})}
 
 
-_PROVENANCE = _record(
+PROVENANCE = _record(
     {
         "values": _STRINGS,
         "domains": _STRINGS,
@@ -110,7 +111,7 @@ def _action(config: GateConfig, tool: Tool, shape: Shape) -> JsonObject:
         "request_words": _STRINGS,
         "arguments": cedar_type(shape),
         "resources": _record(resources),
-        "provenance": _record(dict.fromkeys(tracked, _PROVENANCE)),
+        "provenance": _record(dict.fromkeys(tracked, PROVENANCE)),
     }
     return {
         "memberOf": [{"id": action_group(tool)}],

@@ -15,6 +15,7 @@ from holdgate.schemas.states import Reason
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_SOURCE_PLACEHOLDERS = {"http": ("id", "tenant", "principal"), "file": ("tenant",)}
 
 # JSON Schema ignores a keyword that it does not know, so a misspelt one would limit nothing.
 _LIMITING_KEYWORDS = {
@@ -28,6 +29,7 @@ _LIMITING_KEYWORDS = {
 def check(
     config: GateConfig, questions: Mapping[str, Question], policies: list[Policy]
 ) -> tuple[dict[str, Arguments], list[tuple[Location, str]]]:
+    """Each tool's compiled arguments, and every problem by its place in the config."""
     arguments = {}
     problems = list(unknown(("principal",), "source", [config.principal], config.sources))
     for name, source in config.sources.items():
@@ -48,7 +50,7 @@ def check(
     problems += _reason_codes(config, questions, policies)
     problems += _webhooks(config)
     problems += _roles(config, roles_asked(config, questions, policies))
-    problems += _addresses(config)
+    problems += _templates(config)
     return arguments, problems
 
 
@@ -75,7 +77,8 @@ def _has_several_tenants(config: GateConfig) -> bool:
 def _source(at: Location, name: str, source: Source, config: GateConfig) -> Problems:
     entity = cedar_schema.entity_type(name)
     others = {cedar_schema.entity_type(other) for other in config.sources if other != name}
-    if not entity[:1].isalpha() or entity in {*others, "Action", "Group", "Tool"}:
+    taken = {*others, "Action", cedar_schema.GROUP, cedar_schema.TOOL}
+    if not entity[:1].isalpha() or entity in taken:
         yield at, f"`{entity}` cannot be this source's entity type in Cedar; rename the source"
     for field in ("vouches_for", "known_as", "sensitive"):
         yield from unknown((*at, field), "attribute", getattr(source, field), source.attributes)
@@ -102,13 +105,15 @@ def _keywords(at: Location, schema: Any) -> Problems:
     yield from _keywords((*at, "items"), schema.get("items"))
     for group in ("properties", "$defs", "anyOf", "oneOf", "allOf"):
         members = schema.get(group)
-        members = dict(enumerate(members)) if isinstance(members, list) else members
-        for step, inner in members.items() if isinstance(members, dict) else ():
-            yield from _keywords((*at, group, step), inner)
+        if isinstance(members, list):
+            members = dict(enumerate(members))
+        if isinstance(members, dict):
+            for step, inner in members.items():
+                yield from _keywords((*at, group, step), inner)
 
 
 def _tool(at: Location, tool: Tool, shape: Shape, config: GateConfig) -> Problems:
-    if at[-1] in ("consequential", "read_only"):
+    if at[-1] in cedar_schema.ACTION_GROUPS:
         yield at, "policies use this name for a group of tools; rename the tool"
     if shape.kind != "object":
         yield (*at, "arguments"), "the arguments must have `type: object`"
@@ -169,7 +174,9 @@ def _reason_codes(
     """An approval names reasons by their codes, so one code must mean one thing."""
     used = {name for tool in config.tools.values() for name in tool.questions} & questions.keys()
     owners: list[tuple[Location, str]] = [(("budgets", name), name) for name in config.budgets]
-    owners += [(("questions", q, "rules", c), c) for q in sorted(used) for c in questions[q].rules]
+    for name in sorted(used):
+        owners += [(("questions", name, "rules", code), code) for code in questions[name].rules]
+    # Policies may share a code, as long as the same role lifts them.
     owners += [((), code) for code, _ in sorted({(p.code, p.review or "") for p in policies})]
     taken = {reason.value for reason in Reason}
     for at, code in owners:
@@ -212,7 +219,7 @@ def expandable(config: GateConfig) -> Iterator[tuple[Location, str]]:
             yield (*at, "headers", header), text
 
 
-def _addresses(config: GateConfig) -> Problems:
+def _templates(config: GateConfig) -> Problems:
     for at, text in expandable(config):
         rest = VARIABLE.sub("-", text)
         is_url = at[-1] in ("http", "url", "jwks_url") and at[-2] != "headers"
@@ -221,8 +228,7 @@ def _addresses(config: GateConfig) -> Problems:
         elif is_url and not text.lower().startswith(("http://", "https://", "${")):
             yield at, "the URL must begin with http://, https:// or a ${VARIABLE}"
         elif is_url or at[0] == "sources":
-            filled = {"http": ("id", "tenant", "principal"), "file": ("tenant",)}
-            known = filled.get(str(at[-1]), ()) if at[0] == "sources" else ()
+            known = _SOURCE_PLACEHOLDERS.get(str(at[-1]), ()) if at[0] == "sources" else ()
             for name in sorted(set(PLACEHOLDER.findall(rest)) - set(known)):
                 remedy = suggestion(name, known) if known else "only ${VARIABLE} is"
                 yield at, f"{{{name}}} is not filled in here; {remedy}"

@@ -41,7 +41,7 @@ class Shape:
             if name in shape.properties:
                 shape = shape.properties[name]
             elif shape.kind in ("object", "other") and not shape.closed:
-                shape = Shape("other", required=False)
+                shape = _UNKNOWN
             else:
                 return None
             path.append(shape)
@@ -78,11 +78,8 @@ class _Reader:
             return self.shape(_joined([target], schema, "$ref"), following | {reference})
         parts = schema.get("allOf", ())
         # Two references cannot be joined without losing one.
-        if (
-            parts
-            and all(isinstance(p, dict) for p in parts)
-            and sum("$ref" in p for p in parts) < 2
-        ):
+        can_join = all(isinstance(p, dict) for p in parts) and sum("$ref" in p for p in parts) < 2
+        if parts and can_join:
             return self.shape(_joined(parts, schema, "allOf"), following)
 
         alternatives = schema.get("anyOf") or schema.get("oneOf")
@@ -148,9 +145,8 @@ def _types(schema: JsonObject) -> set[str]:
 
 
 def _kind(types: set[str], schema: JsonObject) -> Kind:
-    if types == {"integer", "number"} or (
-        types == {"string"} and schema.get("format") == "decimal"
-    ):
+    is_decimal_text = types == {"string"} and schema.get("format") == "decimal"
+    if is_decimal_text or types == {"integer", "number"}:
         return "decimal"
     return _KINDS.get(next(iter(types)), "other") if len(types) == 1 else "other"
 

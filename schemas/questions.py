@@ -70,7 +70,7 @@ class Noul(_Question):
 
     @field_validator("criteria", mode="before")
     @classmethod
-    def _accept_yaml_booleans(cls, criteria: object) -> object:
+    def _ignore_case(cls, criteria: object) -> object:
         if isinstance(criteria, dict):
             return {str(side).lower(): content for side, content in criteria.items()}
         return criteria

@@ -95,12 +95,14 @@ class _Check:
         for path in sorted([*self._folder.glob("*/*.cedar"), *self._folder.glob("*.cedar.txt")]):
             name = path.relative_to(self._folder).as_posix()
             is_another_gate = path.parent != self._folder and path.with_name(CONFIG_FILE).exists()
-            if name not in self._files and name[0] != "." != path.name[0] and not is_another_gate:
+            is_hidden = name.startswith(".") or path.name.startswith(".")
+            if not (name in self._files or is_hidden or is_another_gate):
                 problem = "is not read; policies end in .cedar, beside gate.yaml or under policies/"
                 self._found.notes.append(Mistake(name, 1, problem))
 
     def _check_fact_files(self, name: str, source: Source, template: str) -> None:
         self._fact_files[name] = FactFiles(name, source, self._folder / template)
+        lists_reviewers = name == self._gate.config.principal and "roles" in source.attributes
         for file in self._files_of(template):
             path = self._folder / file
             if not path.is_file():
@@ -116,11 +118,7 @@ class _Check:
             mistakes = list(facts.mistakes())
             self._found.mistakes += mistakes
             self._found.notes += facts.doubts()
-            if (
-                name == self._gate.config.principal
-                and "roles" in source.attributes
-                and not mistakes
-            ):
+            if lists_reviewers and not mistakes:
                 self._check_reviewers(facts, file)
 
     def _files_of(self, template: str) -> list[str]:

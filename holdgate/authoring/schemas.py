@@ -1,9 +1,6 @@
-"""Schemas to read and to give to editors: JSON Schemas of the formats, and a gate's for Cedar."""
+"""JSON Schemas of the public formats, to read and to give to editors."""
 
 import json
-import re
-from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -29,18 +26,19 @@ _UNITS_MS = {"d": DAY_MS, "h": HOUR_MS, "m": MINUTE_MS, "s": SECOND_MS, "ms": 1}
 def json_schema_text(name: str) -> str:
     model = FORMATS[name]
     schema = model.model_json_schema()
-    for inner in (schema, *schema["$defs"].values()) if model is GateConfig else ():
-        _describe_durations(inner)
+    if model is GateConfig:
+        for part in (schema, *schema["$defs"].values()):
+            _describe_durations(part)
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return json.dumps(dialect | schema, indent=2, ensure_ascii=False) + "\n"
 
 
 def _describe_durations(schema: JsonObject) -> None:
-    """They are written as text and held as numbers, which is how pydantic gives their defaults."""
+    """People write a duration as text or as a bare 0, but pydantic gives its default in ms."""
     for setting in schema.get("properties", {}).values():
         default_ms = setting.get("default")
         if "$ref" in setting:
-            setting.pop("default", None)
+            setting.pop("default", None)  # A whole section, with its durations in ms too.
         elif setting.get("type") == "string" and isinstance(default_ms, int):
             unit = next(unit for unit, ms in _UNITS_MS.items() if default_ms % ms == 0)
             setting.pop("le", None)
@@ -51,24 +49,3 @@ def _describe_durations(schema: JsonObject) -> None:
                 "maximum": 0,
                 "default": f"{default_ms // _UNITS_MS[unit]}{unit}",
             }
-
-
-def cedar_schema_text(folder: Path) -> str:
-    """Made from gate.yaml alone, since a policy that does not load is when it is needed."""
-    import cedarpy
-
-    from holdgate.connectors.gate_folder import gate_from
-    from holdgate.connectors.yaml_files import read_text
-    from holdgate.rules.gate import CONFIG_FILE
-
-    gate = gate_from({CONFIG_FILE: read_text(folder / CONFIG_FILE), "none.cedar": ""})
-    schema = gate.cedar_schema[""]
-    common: dict[str, Any] = {}
-    for action in schema["actions"].values():
-        if scope := action.get("appliesTo"):
-            traced = scope["context"]["attributes"]["provenance"]["attributes"]
-            common.setdefault("Provenance", traced["links"])
-            traced |= {n: {"type": "Provenance"} for n, t in traced.items() if t == traced["links"]}
-    named = {"": schema | {"commonTypes": common}}
-    text = str(cedarpy.Schema.from_json_str(json.dumps(named)))
-    return re.sub(r"\b__cedar::", "", text).strip()

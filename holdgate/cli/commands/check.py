@@ -20,10 +20,11 @@ def command(folder: Path, schema: bool) -> None:
     It imports the Python files that the gate names, and calls nothing in them.
     """
     from holdgate.authoring.checking import check
+    from holdgate.authoring.policy_schema import cedar_schema_text
     from holdgate.rules.visible import visible_line
 
     if schema:
-        _print_schema(folder)
+        click.echo(cedar_schema_text(folder))
         return
 
     found = check(folder)
@@ -46,9 +47,3 @@ def _print(folder: Path, mistakes: list["Mistake"], label: str) -> None:
         click.echo(f"{place}: {label}: {visible_line(mistake.problem)}")
     if len(mistakes) > _MAX_SHOWN:
         click.echo(f"... and {len(mistakes) - _MAX_SHOWN} more")
-
-
-def _print_schema(folder: Path) -> None:
-    from holdgate.authoring.schemas import cedar_schema_text
-
-    click.echo(cedar_schema_text(folder))
