@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -38,14 +38,14 @@ _IS_DECIDED = f"""
         WHERE {_IN_PERIOD} AND 'unavailable' IN (state, previous_state)
         GROUP BY position HAVING min(change) = 0)))"""
 
-_REVIEWED = f"SELECT position FROM decision_log WHERE {_IN_PERIOD}"
+_POSITIONS = f"SELECT position FROM decision_log WHERE {_IN_PERIOD}"
 
 _DECISIONS = f"""
     SELECT
         record,
         multiIf(
-            position IN ({_REVIEWED} AND cause IN ('reject', 'revise')), 'rejected',
-            position IN ({_REVIEWED} AND cause = 'approve' AND state = 'allowed'), 'approved',
+            position IN ({_POSITIONS} AND cause IN ('reject', 'revise')), 'rejected',
+            position IN ({_POSITIONS} AND cause = 'approve' AND state = 'allowed'), 'approved',
             'never_seen') AS review
     FROM decision_log FINAL WHERE {_IN_PERIOD} AND {_IS_DECIDED}"""
 
@@ -123,9 +123,10 @@ def backtest(
 
 def _in_parallel(job: _Job, batches: Iterator[list[JsonObject]], workers: int) -> Iterator[Tally]:
     """`Executor.map` would read every batch into memory first."""
-    # Spawned, because the embedded engine's threads do not survive a fork.
     with ProcessPoolExecutor(
-        workers, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+        workers,
+        mp_context=get_context("spawn"),  # The embedded engine's threads do not survive a fork.
+        initializer=partial(signal.signal, signal.SIGINT, signal.SIG_IGN),
     ) as pool:
         pending: deque[Future[Tally]] = deque()
         for batch in batches:

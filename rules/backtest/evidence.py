@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from holdgate.rules import provenance
-from holdgate.rules.cedar_schema import action_group
+from holdgate.rules.cedar_schema import action_group, attribute_name
 from holdgate.rules.gate import Gate
 from holdgate.rules.provenance import Named
 from holdgate.schemas.actions import Action
@@ -16,6 +16,7 @@ from holdgate.schemas.evidence import REDACTED, Evidence, Fact, Place, Provenanc
 Recorded = Collection[tuple[str, str, str]]
 """Each gate version, source and attribute that some stored fact has."""
 
+# The fields of `context.provenance` that are worked out from the value itself.
 _SUMMARIES_OF_TEXT = {"values", "domains", "keywords", "domain_in_request", "day_in_request"}
 
 
@@ -50,11 +51,7 @@ class Restorer:
         group = action_group(self._tool.config)
         paths = {path for p in gate.policies if p.covers(name, group) for path in p.paths_read()}
         self._names_read = {part for path in paths for part in path}
-        self._attributes_needed = {
-            name: source.attributes.keys()
-            & {*self._names_read, *source.vouches_for, *source.known_as, "groups"}
-            for name, source in gate.config.sources.items()
-        }
+        self._attributes_needed = {name: self._needed_of(name) for name in gate.config.sources}
         self._reads_request = bool(
             self._names_read & {"request", "request_words", "domain_in_request", "day_in_request"}
         )
@@ -63,6 +60,13 @@ class Restorer:
             for path in paths
             if path[:2] == ("context", "provenance") and _SUMMARIES_OF_TEXT.intersection(path[3:])
         }
+
+    def _needed_of(self, source_name: str) -> set[str]:
+        """The attributes that policy, provenance or the model reads."""
+        source = self._gate.config.sources[source_name]
+        shown = self._tool.config.model_sees.facts.get(source_name, ())
+        read = {*self._names_read, "groups", *source.vouches_for, *source.known_as, *shown}
+        return read & source.attributes.keys()
 
     def restore(self, action: Action, stored: Evidence, version: str, redacted: bool) -> Evidence:
         """Raises GapError, or RefusedError if the arguments no longer fit the tool.
@@ -107,7 +111,7 @@ class Restorer:
         for fact in stored.facts:
             read += [value for name, value in fact.attributes.items() if name in self._names_read]
         for found in stored.provenance:
-            if self._provenance_read_as_text & {found.argument.replace(".", "_"), f"{found.role}s"}:
+            if self._provenance_read_as_text & {attribute_name(found.argument), f"{found.role}s"}:
                 read.append(found.value)
         if _has_redactions(read):
             raise GapError(Gap.REDACTED)
@@ -126,22 +130,19 @@ class Restorer:
         if fact.status != "found":
             return fact
         source = self._gate.config.sources[fact.source]
-        needed = self._attributes_needed[fact.source]
-        for name in needed - fact.attributes.keys():
+        for name in self._attributes_needed[fact.source] - fact.attributes.keys():
             # A record may lack an optional attribute, but if all do it was never asked for.
             was_asked = (
                 version == self._gate.version or (version, fact.source, name) in self._recorded
             )
             if not (source.attributes[name].endswith("?") and was_asked):
                 raise GapError(Gap.ATTRIBUTE)
-        kept = {name: value for name, value in fact.attributes.items() if name in needed}
-        if REDACTED in kept.get("groups", ()):
+        if fact.attributes.keys() - source.attributes.keys():
+            declared = {n: value for n, value in fact.attributes.items() if n in source.attributes}
+            fact = fact.model_copy(update={"attributes": declared})
+        if REDACTED in fact.attributes.get("groups", ()):
             raise GapError(Gap.REDACTED)
-        return (
-            fact
-            if len(kept) == len(fact.attributes)
-            else fact.model_copy(update={"attributes": kept})
-        )
+        return fact
 
 
 def _with_retrieved(

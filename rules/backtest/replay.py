@@ -36,16 +36,18 @@ class Replayer:
 
     def __init__(self, gate: Gate, recorded: Recorded = (), *, same_policy: str = "") -> None:
         """Decisions made under the version `same_policy` keep their ruling: only lines moved."""
-        self._from_history = {*_FROM_HISTORY, *gate.config.budgets}
-        self._final = {Reason.STOPPED, *gate.config.budgets}
+        self._carried_holds = {*_FROM_HISTORY, *gate.config.budgets}
+        self._carried_denials = {Reason.STOPPED, *gate.config.budgets}
+        # A budget means nothing on an empty ledger.
         self._gate = copy.copy(gate)
         self._gate.config = gate.config.model_copy(update={"budgets": {}})
         self._same_policy = same_policy
         self._restorers = {name: Restorer(gate, name, recorded) for name in gate.tools}
+        self._deciding = {name: _deciding_questions(tool) for name, tool in gate.tools.items()}
 
     def replay(self, decision: Decision) -> Outcome:
         """Raises GapError if the record does not hold all that the gate would ask."""
-        if decision.state is State.DENIED and self._final.intersection(decision.reasons):
+        if decision.state is State.DENIED and self._carried_denials.intersection(decision.reasons):
             return Outcome(decision.state, decision.reasons)
         if (tool := self._gate.tools.get(decision.tool)) is None:
             return Outcome(State.REJECTED, (Reason.UNKNOWN_TOOL,))
@@ -86,16 +88,15 @@ class Replayer:
         if Reason.FACT_UNAVAILABLE in ruling.reasons:
             raise GapError(Gap.FACT)
         is_other_gate = decision.gate_version != self._gate.version
-        if ruling.effect == "permit" and is_other_gate and stored.sent and _deciding(tool):
-            # The facts as stored, since Jev may see attributes that no policy reads.
-            shown = evidence.model_copy(update={"facts": stored.facts})
+        needs_verdict = ruling.effect == "permit" and self._deciding[action.tool]
+        if needs_verdict and is_other_gate and stored.sent:
             sent = {name: part for name, part in stored.sent.items() if name != "untrusted_text"}
-            if prompt.state_for(tool.config, action, shown, []) != sent:
+            if prompt.state_for(tool.config, action, evidence, []) != sent:
                 raise GapError(Gap.MODEL_INPUT)
         return ruling
 
     def _check_answers(self, tool: GatedTool, decision: Decision) -> None:
-        if not (questions := _deciding(tool)):
+        if not (questions := self._deciding[decision.tool]):
             return
         if decision.verdict is None:
             raise GapError(Gap.NO_VERDICT)
@@ -110,7 +111,7 @@ class Replayer:
             raise GapError(Gap.MODEL)
 
     def _conclude(self, key: Key, decision: Decision, ruling: Ruling) -> Outcome:
-        if carried := [hold for hold in decision.holds if hold.code in self._from_history]:
+        if carried := [hold for hold in decision.holds if hold.code in self._carried_holds]:
             holds = tuple(dict.fromkeys((*ruling.holds, *carried)))
             ruling = ruling.model_copy(update={"holds": holds})
         assessment = Assessment(
@@ -124,12 +125,12 @@ class Replayer:
             sealed="",
         )
         entry = Entry(key, decision.position, decision.proposed_at_ms, "", decision.tool)
-        turn = Turn(_empty_ledger, self._gate, decision.at_ms, _NO_ISSUER)
+        turn = Turn(lambda _name: None, self._gate, decision.at_ms, _NO_ISSUER)
         state, reasons = judging.conclude(turn, entry, Change("propose", assessment))
         return Outcome(state, reasons, entry.holds)
 
 
-def _deciding(tool: GatedTool) -> list[str]:
+def _deciding_questions(tool: GatedTool) -> list[str]:
     """The questions whose answer, or the lack of one, can change a state."""
     return [
         name
@@ -143,7 +144,3 @@ def _never_sign(*_: object) -> Never:
 
 
 _NO_ISSUER = Issuer("backtest", _never_sign)
-
-
-def _empty_ledger(_name: str) -> None:
-    return None

@@ -1,5 +1,3 @@
-"""`holdgate backtest`"""
-
 from datetime import UTC, datetime
 from pathlib import Path
 

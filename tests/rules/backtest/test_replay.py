@@ -122,6 +122,26 @@ def test_an_attribute_that_no_record_has_was_not_asked_for():
     assert replayed(decision, gate, {(decision.gate_version, "user", "barred")}) == ("allowed",)
 
 
+def test_an_attribute_that_the_model_would_now_see_must_have_been_recorded():
+    gate = bank_gate(
+        sources={"account": {"attributes": {"title": "string"}}},
+        tools=pay(model_sees={"facts": {"account": ["title"]}}),
+    )
+    assert replayed(decided(), gate) is Gap.ATTRIBUTE
+
+
+def test_an_attribute_that_nothing_reads_may_change_its_type_or_go():
+    def with_title(kind):
+        return bank_gate(sources={"account": {"attributes": {"title": kind}}})
+
+    world = World(with_title("string"))
+    world.account["title"] = "the bill"
+    world.propose()
+    [decision] = world.on(Topic.DECISIONS)
+    for gate in (with_title("decimal"), bank_gate()):
+        assert replayed(decision, gate) == ("allowed",)
+
+
 def test_a_redacted_value_is_a_gap_only_if_policy_reads_it():
     hidden = {"tools": pay(sensitive=["amount"], model_sees={"arguments": []})}
     decision = decided(200, gate=bank_gate(**hidden))
