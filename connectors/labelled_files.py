@@ -161,6 +161,7 @@ def _paths(record: object, prefix: str = "") -> Iterator[str]:
 def _csv_rows(text: str, score: str, label: str) -> Iterator[_Row]:
     lines = io.StringIO(text, newline=None)
     sample = "".join(islice(lines, _HEADER_WITHIN_LINES))[:_DIALECT_SAMPLE_CHARS]
+    sample = sample.replace("\0", "")  # The detector refuses what the reader takes.
     dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|") if sample.strip() else None
     lines.seek(0)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))  # A cell may hold a document.
@@ -173,7 +174,7 @@ def _csv_rows(text: str, score: str, label: str) -> Iterator[_Row]:
             if not any(cells):
                 continue
             # An unquoted decimal comma splits a cell, and so moves every later one.
-            if len(cells) != len(header) and any(cells[len(header) :]):
+            if any(cells[len(header) :]):
                 raise csv.Error(f"{len(cells)} cells under a header of {len(header)}")
             cells += [""] * (len(header) - len(cells))
             yield reader.line_num, cells[score_at], cells[label_at]

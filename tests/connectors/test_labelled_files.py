@@ -24,6 +24,7 @@ def read(tmp_path):
         ('score,label\n"0,25","0,00"\n"9,0E-01","1,00"\n', "utf-8"),
         ("sep=;\nMarch labels\n\n Score ;Label\n25 %;no\n90%;Yes\n", "utf-8"),
         ('note,score,label\r"two\rlines; ""x""",0.25,false\r,0.9,true', "utf-8"),
+        ("note,score,label\na\0b,0.25,0\nc,0.9,1\n", "utf-8"),
         ('{"score": 0.25, "label": false}\r\n\r\n{"score": "0.9", "label": 1.0}', "utf-8-sig"),
     ],
 )
