@@ -106,7 +106,10 @@ def _certain(question: Question, label: str) -> Answer:
 
 
 def _high_sides(question: Question, answer: Answer) -> dict[str, bool]:
-    """By what Enforce would do, so an inconclusive answer acts as it does in production."""
+    """For each rule, whether the answer is on its high side.
+
+    It goes by what Enforce would do, so an inconclusive answer acts as it does in production.
+    """
     findings = thresholds.weigh({"": question}, {"": answer}, default_role="")
     fired = {*findings.denials, *findings.hints, *(hold.code for hold in findings.holds)}
     return {
@@ -132,12 +135,12 @@ def _unanswered(results: Sequence[tuple[Trial, Verdict]]) -> Iterator[str]:
 
 def _under_limits(limits: Limits, rules: Mapping[str, RuleScore]) -> Iterator[str]:
     for code, score in rules.items():
-        for what, estimate, least in (
-            ("recall", score.recall, limits.recall),
-            ("precision", score.precision, limits.precision),
+        for what, among, estimate, least in (
+            ("recall", "label", score.recall, limits.recall),
+            ("precision", "answer", score.precision, limits.precision),
         ):
             about = f"{what} of {score.question} at the line of {code}"
             if estimate is None and least:
-                yield f"{about} cannot be measured, as no case is on its high side"
+                yield f"{about} cannot be measured, as no {among} is on its high side"
             elif estimate and estimate.value < least:
                 yield f"{about} is {estimate.value:.3f}, below {least:g}"

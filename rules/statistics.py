@@ -15,6 +15,7 @@ Weights = Sequence[float] | None
 Key = TypeVar("Key", bound=Hashable)
 
 _Z_95 = 1.959963984540054
+_BINS = 10
 
 
 @dataclass(frozen=True)
@@ -89,19 +90,19 @@ def brier_score(
 
 
 def reliability_bins(
-    labels: Sequence[bool], scores: Sequence[float], weights: Weights = None, *, bins: int = 10
+    labels: Sequence[bool], scores: Sequence[float], weights: Weights = None
 ) -> list[ReliabilityBin]:
     """Split probabilities into bins of equal width, and leave out the empty ones."""
-    sums = [[0.0, 0.0, 0.0] for _ in range(bins)]
+    sums = [[0.0, 0.0, 0.0] for _ in range(_BINS)]
     for label, score, weight in zip(labels, scores, _or_ones(weights, labels), strict=True):
         # The nudge keeps a score on an edge in the lower bin, however the product rounds.
-        cell = sums[int(score * bins - 1e-9)]
+        cell = sums[int(score * _BINS - 1e-9)]
         cell[0] += weight
         cell[1] += weight * score
         cell[2] += weight * label
     return [
-        ReliabilityBin(index / bins, (index + 1) / bins, weight, score / weight, positive / weight)
-        for index, (weight, score, positive) in enumerate(sums)
+        ReliabilityBin(at / _BINS, (at + 1) / _BINS, weight, score / weight, positive / weight)
+        for at, (weight, score, positive) in enumerate(sums)
         if weight
     ]
 

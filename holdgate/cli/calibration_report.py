@@ -100,10 +100,12 @@ def _chart(rows: LabelledScores, result: Calibration) -> Iterator[str]:
     def band(score: float) -> int:
         return min(math.floor(score / step - low / step + 1e-9), _BANDS - 1)
 
-    bands = zip(rows.labels, map(band, rows.scores), strict=True)
-    weight = totals(bands, rows.weights or [1] * len(rows.scores))
-    negative = [weight[False, index] for index in range(_BANDS)]
-    positive = [weight[True, index] for index in range(_BANDS)]
+    def histogram(label: bool) -> list[float]:
+        by_score = rows.weight_by_score(label)
+        by_band = totals(map(band, by_score), by_score.values())
+        return [by_band[index] for index in range(_BANDS)]
+
+    negative, positive = histogram(False), histogram(True)
     threshold = result.performance.threshold if result.performance else math.nan
 
     yield f"{'negative':>{_BAR_WIDTH + 10}}    score    positive"

@@ -1,5 +1,3 @@
-"""`holdgate calibrate`"""
-
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,5 +1,3 @@
-"""`holdgate eval`"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +7,6 @@ from holdgate.cli.shared import gate_folder
 
 if TYPE_CHECKING:
     from holdgate.rules.evaluation import Evaluation
-    from holdgate.rules.statistics import Estimate
 
 
 @click.command()
@@ -23,10 +20,10 @@ def command(folder: Path, as_json: bool) -> None:
     """
     import asyncio
 
-    import orjson
+    from holdgate.cli.eval_report import report_json, report_text
 
     evaluation = asyncio.run(_evaluate(folder))
-    click.echo(orjson.dumps(evaluation) if as_json else _as_text(evaluation))
+    click.echo((report_json if as_json else report_text)(evaluation))
     if not evaluation.passed:
         raise SystemExit(1)
 
@@ -49,30 +46,3 @@ async def _evaluate(folder: Path) -> "Evaluation":
         within_s = gate.config.model.deadline_ms / 1000
         # One at a time, so that no call's latency includes a wait for another.
         return evaluate(limits, [(t, await jev.ask(t.prompt, within_s=within_s)) for t in trials])
-
-
-def _as_text(evaluation: "Evaluation") -> str:
-    models = ", ".join(evaluation.models) or "no model"
-    lines = [f"{evaluation.cases} cases, answered by {models}, {evaluation.input_tokens:,} tokens"]
-    if evaluation.median_latency_ms is not None:
-        lines.append(f"Median latency: {evaluation.median_latency_ms:g} ms")
-    for name, agreement in evaluation.questions.items():
-        lines.append(f"\n{name}: {agreement.right} of {agreement.cases} right")
-        lines += [
-            f"  at {code}: recall {_share(score.recall)}, precision {_share(score.precision)}"
-            for code, score in evaluation.rules.items()
-            if score.question == name
-        ]
-        lines += [
-            f"  {miss.case}: expected {miss.expected}, got {miss.probabilities}"
-            for miss in evaluation.misses
-            if miss.question == name
-        ]
-    lines.append("\nPassed." if evaluation.passed else "\nFailed:")
-    return "\n".join(lines + [f"  {failure}" for failure in evaluation.failures])
-
-
-def _share(estimate: "Estimate | None") -> str:
-    return (
-        f"{estimate.value:.2f} ({estimate.low:.2f} to {estimate.high:.2f})" if estimate else "n/a"
-    )
