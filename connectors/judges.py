@@ -11,7 +11,7 @@ from holdgate.connectors.chat import Chat, ChatError, chat_request
 from holdgate.connectors.gate_folder import expand
 from holdgate.connectors.http import open_transport
 from holdgate.connectors.jev import Jev
-from holdgate.connectors.webhooks import configured_url
+from holdgate.connectors.urls import configured_url
 from holdgate.rules import thresholds
 from holdgate.rules.second_opinion import Opinion, Referral, Tokens, labels_of
 from holdgate.schemas.base import JsonObject

@@ -12,6 +12,7 @@ import httpx
 from holdgate.connectors.gate_folder import expand
 from holdgate.connectors.http import BodyTooLargeError, send
 from holdgate.connectors.jev.replies import retry_after_s
+from holdgate.connectors.urls import configured_url
 from holdgate.schemas.errors import SetupError
 from holdgate.schemas.gate import Webhook
 
@@ -21,18 +22,6 @@ RETRY_PAUSES_S = (1.0, 5.0, 30.0, 120.0)
 TIMEOUT_S = 10.0
 _MAX_REPLY_BYTES = 2**20
 _SECRET_PREFIX = "whsec_"
-
-
-def configured_url(written: str, what: str) -> httpx.URL:
-    """The error leaves the address out, since a webhook's is a credential."""
-    problem = SetupError(f"the url of {what} must be an http:// or https:// address")
-    try:
-        url = httpx.URL(expand(written).strip())
-    except httpx.InvalidURL:
-        raise problem from None
-    if url.scheme not in ("http", "https") or not url.host:
-        raise problem
-    return url
 
 
 class Receiver:

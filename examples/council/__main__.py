@@ -14,7 +14,7 @@ from holdgate import AsyncClient, HoldgateError, RefusedError, SessionSigner, Se
 from holdgate.cli.shared import run_until_stopped
 from holdgate.connectors.chat import Chat
 from holdgate.connectors.http import open_transport
-from holdgate.connectors.webhooks import configured_url
+from holdgate.connectors.urls import configured_url
 from holdgate.infra.jev_standin import JevStandIn
 from holdgate.infra.local_stack import LocalStack
 
