@@ -1,7 +1,6 @@
 """Gathers checkpoints and rows for an audit. `rules.audit` judges them."""
 
 import asyncio
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
@@ -10,6 +9,7 @@ from holdgate.connectors.checkpoints import FromKafka, genuine_checkpoint, read_
 from holdgate.connectors.clickhouse import open_reader
 from holdgate.connectors.clickhouse.chain import chain_rows, stored_checkpoints
 from holdgate.connectors.keys import Keys
+from holdgate.connectors.wall_clock import now_ms
 from holdgate.rules.audit import ChainReport, Row, verify_chain
 from holdgate.schemas.base import DAY_MS, HOUR_MS
 from holdgate.schemas.decisions import Checkpoint
@@ -39,7 +39,7 @@ class Audit:
 def audit(settings: Settings, keys: Keys, *, since_ms: int = 0) -> Audit:
     """Blocks. Checkpoints are read before rows, so a running stage can only add to what is due."""
     # The hour covers the audit's own running time, and the gaps between stored checkpoints.
-    kept_since_ms = time.time_ns() // 1_000_000 - settings.retention_days * DAY_MS + HOUR_MS
+    kept_since_ms = now_ms() - settings.retention_days * DAY_MS + HOUR_MS
     since_ms = max(since_ms, kept_since_ms)
     try:
         kafka, kafka_error = asyncio.run(read_from_kafka(settings)), None

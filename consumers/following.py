@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from holdgate.connectors.kafka.clients import reconnecting
 from holdgate.connectors.kafka.feed import Feed, Reader
 from holdgate.connectors.kafka.sole_reader import take_turns
 from holdgate.connectors.runtime import Runtime, until_first
+from holdgate.connectors.wall_clock import now_ms
 from holdgate.schemas.errors import SetupError, UnreachableError
 from holdgate.schemas.gate import GateConfig
 from holdgate.schemas.topics import Topic
@@ -25,10 +25,6 @@ _REPAIR_PAUSE_S = 60.0
 
 Entry = TypeVar("Entry", bound=Hashable)
 Event = TypeVar("Event")
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 async def finishing(step: Coroutine[Any, Any, None], *, grace_s: float) -> None:

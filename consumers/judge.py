@@ -13,7 +13,8 @@ from holdgate.connectors.judges import JudgeModel, open_judge
 from holdgate.connectors.kafka.feed import Feed, Item
 from holdgate.connectors.kafka.publisher import Publisher
 from holdgate.connectors.runtime import Runtime
-from holdgate.consumers.following import finishing, follow, now_ms, serve_each
+from holdgate.connectors.wall_clock import now_ms
+from holdgate.consumers.following import finishing, follow, serve_each
 from holdgate.rules.second_opinion import Referral, Spend, observations, refer
 from holdgate.schemas.base import DAY_MS
 from holdgate.schemas.decisions import Decision
@@ -44,12 +45,14 @@ async def _serve(runtime: Runtime, judge: Judge) -> None:
 
         async def work(feed: Feed[Referral]) -> None:
             async with Publisher(runtime.settings) as publisher:
-                await _Sitting(runtime, judge, model, feed, publisher).run()
+                await _Rounds(runtime, judge, model, feed, publisher).run()
 
         await follow(runtime, Topic.DECISIONS, "judge", read, work)
 
 
-class _Sitting:
+class _Rounds:
+    """Round after round of calls, for as long as this worker is the reader."""
+
     def __init__(
         self,
         runtime: Runtime,

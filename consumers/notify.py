@@ -11,8 +11,9 @@ import orjson
 from holdgate.connectors.http import open_transport
 from holdgate.connectors.kafka.feed import Feed
 from holdgate.connectors.runtime import Runtime
+from holdgate.connectors.wall_clock import now_ms
 from holdgate.connectors.webhooks import Receiver
-from holdgate.consumers.following import finishing, follow, now_ms, serve_each
+from holdgate.consumers.following import finishing, follow, serve_each
 from holdgate.rules.announcements import slack_body
 from holdgate.rules.outbox import Outbox, Pace
 from holdgate.schemas.canonical import fingerprint

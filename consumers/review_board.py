@@ -51,6 +51,7 @@ _CASES = """
 SELECT position, id, tenant, principal, tool, summary, state, owner, revision, proposed_at_ms,
     expires_at_ms, (SELECT json FROM standings WHERE number = standing)
 FROM cases"""
+# The queue's order. What is not routine is the security role's, and sorts first.
 _TURN = "tenant, is_routine, proposed_at_ms, position"
 
 
@@ -121,7 +122,7 @@ class Board:
             line = summary(config.tools.get(decision.tool), decision.tool, arguments)
         row = vars(decision) | {
             "summary": line or summary_without_arguments(decision),
-            "standing": self._number(Standing.of(decision)),
+            "standing": self._number_of(Standing.of(decision)),
             "requester": (decision.principal or "").casefold(),
             "is_waiting": decision.state in WAITING,
             "is_routine": decision.owner != config.review.security,
@@ -132,7 +133,7 @@ class Board:
             (decision.position, decision.change, record),
         )
 
-    def _number(self, standing: Standing) -> int:
+    def _number_of(self, standing: Standing) -> int:
         """Many actions share a standing, so rights are worked out once for all of them."""
         json = (standing.to_bytes(),)
         if found := self._db.execute(
@@ -164,7 +165,7 @@ class Board:
         return self._cases(f"{where} ORDER BY {_TURN} LIMIT :limit", values)
 
     def named(self, id: str, tenant: str | None) -> list[Case]:
-        where = "WHERE id = :id AND (:tenant IS NULL OR +tenant = :tenant) ORDER BY proposed_at_ms"
+        where = "WHERE id = :id AND (:tenant IS NULL OR tenant = :tenant) ORDER BY proposed_at_ms"
         return self._cases(where, {"id": id, "tenant": tenant})
 
     def changes(self, position: str) -> list[ForReviewers]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 
@@ -11,6 +10,7 @@ from aiokafka.errors import KafkaError
 
 from holdgate.connectors.kafka.clients import new_consumer, next_records, reading, running
 from holdgate.connectors.runtime import Runtime
+from holdgate.connectors.wall_clock import now_ms
 from holdgate.consumers.review_board import Board
 from holdgate.schemas.topics import Topic
 
@@ -20,7 +20,7 @@ _FORGET_EVERY_S = 3600
 _CATCH_UP_S = 5
 
 
-class Feed:
+class ReviewFeed:
     def __init__(
         self, runtime: Runtime, board: Board, consumer: AIOKafkaConsumer, probe: AIOKafkaConsumer
     ) -> None:
@@ -40,7 +40,7 @@ class Feed:
 
     async def tidy(self) -> None:
         while True:
-            self.board.forget_what_is_old(int(time.time() * 1000))
+            self.board.forget_what_is_old(now_ms())
             await asyncio.sleep(_FORGET_EVERY_S)
 
     def _take_in(self, records: list[ConsumerRecord]) -> None:
@@ -63,7 +63,7 @@ class Feed:
 
 
 @asynccontextmanager
-async def open_feed(runtime: Runtime) -> AsyncIterator[Feed]:
+async def open_review_feed(runtime: Runtime) -> AsyncIterator[ReviewFeed]:
     # A commit shows on one topic before another, so whoever has seen a status may be ahead of the
     # committed end of this one. The probe asks for the uncommitted end, and reads no records.
     probe = new_consumer(runtime.settings, isolation_level="read_uncommitted")
@@ -72,4 +72,4 @@ async def open_feed(runtime: Runtime) -> AsyncIterator[Feed]:
         running(probe),
     ):
         with closing(Board(runtime.gate)) as board:
-            yield Feed(runtime, board, consumer, probe)
+            yield ReviewFeed(runtime, board, consumer, probe)

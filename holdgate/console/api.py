@@ -61,6 +61,7 @@ class Api:
         return JSONResponse({"url": f"{self._url}/sign-in/link/{self._links.issue(reviewer)}"})
 
     async def _viewer(self, request: Request) -> Viewer:
+        """A token is a signed-in reviewer's, or is made with a local stack's keys for `--as`."""
         token = _bearer(request)
         signed_in = self._tokens.read(token)
         owner = self._local_tokens.read(token) if self._local_tokens else None

@@ -24,7 +24,7 @@ _LOOKUP_TIMEOUT_S = 5
 
 T = TypeVar("T")
 
-
+# The page's actions are picked from `decisions` first, so that only they are folded.
 _SEARCH = """
 SELECT toUnixTimestamp64Milli(time) AS at_ms,
     position, id, principal, tool, state, arguments, reviewer
@@ -45,6 +45,8 @@ WHERE tenant = {tenant:String} AND (time, position) IN (
 ORDER BY time DESC, position DESC
 """
 # In the hash's order, so that the labelled part is a random sample however little gets done.
+# HAVING: it was decided and waits for nobody, this reviewer had no part in it, and its first
+# verdict answered a question that the gate still asks.
 _UNLABELLED = """
 SELECT position FROM decisions
 WHERE tenant = {tenant:String} AND proposed_at > now() - INTERVAL 7 DAY
@@ -52,13 +54,13 @@ WHERE tenant = {tenant:String} AND proposed_at > now() - INTERVAL 7 DAY
     AND ({only:String} = '' OR (position = {only:String}
         AND proposed_at = fromUnixTimestamp64Milli({only_ms:Int64}, 'UTC')))
     AND lowerUTF8(principal) != lowerUTF8({reviewer:String})
-    AND NOT has(splitByChar(' ', {but_not:String}), position)
+    AND NOT has({but_not:Array(String)}, position)
     AND position NOT IN (
         SELECT position FROM observations WHERE tenant = {tenant:String} AND source = 'reviewer')
 GROUP BY position
 HAVING countIf(state IN ('allowed', 'denied')) > 0 AND argMax(owner, change) = ''
     AND countIf(actor = {reviewer:String}) = 0
-    AND hasAny(splitByChar(' ', {questions:String}), argMinIf(
+    AND hasAny({questions:Array(String)}, argMinIf(
         arrayMap(q -> concat(tool, '/', q, '/', question_versions[q]), mapKeys(answer_labels)),
         change, notEmpty(answer_labels)))
 ORDER BY sipHash64(position) LIMIT 1
@@ -122,8 +124,8 @@ class Archive:
             "rate": gate.config.label_sample,
             "only": only,
             "only_ms": _appended_ms(only),
-            "but_not": " ".join(but_not),
-            "questions": " ".join(questions),
+            "but_not": list(but_not),
+            "questions": list(questions),
         }
         rows = await self._rows(_UNLABELLED, parameters, _LOOKUP_TIMEOUT_S if only else _TIMEOUT_S)
         return rows[0]["position"] if rows else None

@@ -1,5 +1,6 @@
 """Turns the rows of the analytics views into charts."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
@@ -47,7 +48,7 @@ class Dashboard(NamedTuple):
 
 
 def operation(views: Views, days: int) -> Dashboard:
-    usage, x = views["usage"], _days(days)
+    usage, x = views["usage"], _day_axis(days)
 
     def total(*columns: str) -> float:
         return float(sum(row[column] for row in usage for column in columns))
@@ -152,7 +153,7 @@ def model(views: Views, days: int, asked: str) -> Dashboard:
     }
     overview: list[Chart] = [
         _agreement(views["agreement"], pairing),
-        *_drift(views["drift"], _days(days)),
+        *_drift(views["drift"], _day_axis(days)),
     ]
     return Dashboard({}, {"": overview, **compared}, questions, chosen)
 
@@ -182,8 +183,8 @@ def _reliability(bins: Rows, calibration: Rows) -> Plot:
 def _confusion(rows: Rows) -> Matrix:
     weights: Counter[str] = Counter()
     for row in rows:
-        weights.update({row["jev_label"]: row["weight"]})
-        weights.update({row["label"]: row["weight"]})
+        weights[row["jev_label"]] += row["weight"]
+        weights[row["label"]] += row["weight"]
     total = sum(row["weight"] for row in rows)
     shares = {(row["jev_label"], row["label"]): row["weight"] / total for row in rows}
     labels = sorted(label for label, _ in weights.most_common(_MAX_LABELS))
@@ -242,15 +243,16 @@ def _day(row: JsonObject) -> float:
 
 
 def _daily(rows: Rows, column: str) -> dict[float, float]:
+    """The column's sum for each day."""
     sums: dict[float, float] = {}
     for row in rows:
         sums[_day(row)] = sums.get(_day(row), 0) + row[column]
     return sums
 
 
-def _days(days: int) -> Axis:
+def _day_axis(days: int) -> Axis:
     today = datetime.now(UTC).toordinal()
-    ticks = range(today, today - days, -max(-(-days // 5), 1))
+    ticks = range(today, today - days, -math.ceil(days / 5))
 
     def written(ordinal: float) -> str:
         day = date.fromordinal(int(ordinal))

@@ -11,7 +11,7 @@ from holdgate.console import showing
 from holdgate.console.archive import Archive
 from holdgate.console.views import Listed, ReviewError, Ruled, Shown, Taken
 from holdgate.consumers.review_board import Selection
-from holdgate.consumers.review_feed import Feed
+from holdgate.consumers.review_feed import ReviewFeed
 from holdgate.rules import strict_json
 from holdgate.rules.review_standing import WAITING, Reviewer, reviewing_roles
 from holdgate.schemas.actions import Action, Key
@@ -28,7 +28,7 @@ Viewer = Reviewer | None
 
 
 class Desk:
-    def __init__(self, runtime: Runtime, feed: Feed, pipeline: Pipeline) -> None:
+    def __init__(self, runtime: Runtime, feed: ReviewFeed, pipeline: Pipeline) -> None:
         self.runtime = runtime
         self.gate = runtime.gate
         self.feed = feed

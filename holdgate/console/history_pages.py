@@ -46,7 +46,7 @@ class HistoryPages:
     async def history(self, request: Request) -> Response:
         reviewer, tools = self._sign_in.reviewer(request), self._desk.gate().config.tools
         asked = {name: request.query_params.get(name, "").strip() for name in Search._fields}
-        search = Search._make(asked.values())._replace(days=_days(request, 7))
+        search = Search._make(asked.values())._replace(days=_days(request, default=7))
         rows = await self._desk.archive.search(reviewer.tenant, search, limit=_PAGE + 1)
         for row in rows:
             arguments = orjson.loads(row["arguments"] or "{}")
@@ -74,11 +74,17 @@ class HistoryPages:
     async def _charts(
         self, request: Request, names: tuple[str, ...], draw: Callable[[Views, int], Dashboard]
     ) -> Response:
-        reviewer, days = self._sign_in.reviewer(request), _days(request, 30)
+        reviewer, days = self._sign_in.reviewer(request), _days(request, default=30)
         read = partial(self._desk.archive.view, tenant=reviewer.tenant, days=days)
         views = dict(zip(names, await asyncio.gather(*map(read, names)), strict=True))
-        context = {"days": days, "periods": _PERIODS, "dashboard": draw(views, days)}
-        return render(request, "charts.html", 200, reviewer=reviewer, **context)
+        return render(
+            request,
+            "charts.html",
+            reviewer=reviewer,
+            days=days,
+            periods=_PERIODS,
+            dashboard=draw(views, days),
+        )
 
     async def offer(self, request: Request) -> Response:
         reviewer = self._sign_in.reviewer(request)
@@ -102,7 +108,7 @@ class HistoryPages:
         return RedirectResponse("/label", 303)
 
 
-def _days(request: Request, default: int) -> int:
+def _days(request: Request, *, default: int) -> int:
     return next(
         (days for days in _PERIODS if str(days) == request.query_params.get("days")), default
     )

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from holdgate.console import showing, words
+from holdgate.connectors.wall_clock import now_ms
+from holdgate.console import questions
 from holdgate.console.desk import ANSWER_TIMEOUT_S, Desk
 from holdgate.console.views import ReviewError
 from holdgate.rules.review_standing import Reviewer
@@ -39,29 +40,34 @@ class Labelling:
         self._just_labelled: deque[str] = deque(maxlen=200)  # ClickHouse hears a moment later.
 
     async def offer(self, reviewer: Reviewer) -> Offer | None:
-        found = await self._find(reviewer)
-        return self._offer(*found) if found else None
+        if (judged := await self._find(reviewer)) is None:
+            return None
+        evidence = Evidence.model_validate_json(judged.evidence)
+        sent = evidence.sent or {"user_request": evidence.request, "arguments": evidence.arguments}
+        tool = self._desk.gate().config.tools.get(judged.tool)
+        line = summary(tool, judged.tool, evidence.arguments)
+        return Offer(judged.position, line, sent, self._questions(judged))
 
     async def label(
         self, reviewer: Reviewer, position: str, labels: Mapping[str, str]
     ) -> tuple[int, int]:
         """Returns how many of the labels agree with Jev's, and how many there are."""
-        if (found := await self._find(reviewer, position)) is None:
+        if (judged := await self._find(reviewer, position)) is None:
             raise ReviewError(409, "This action is not waiting for a label.")
-        questions, (judged, _) = self._offer(*found).questions, found
-        if any(labels.get(asked.name) not in asked.options for asked in questions):
+        offered = self._questions(judged)
+        if any(labels.get(asked.name) not in asked.options for asked in offered):
             raise ReviewError(400, "Answer every question.")
         observations = [
             Observation.about(
                 judged,
                 asked.name,
-                at_ms=words.now_ms(),
+                at_ms=now_ms(),
                 source="reviewer",
                 observer=reviewer.name,
                 label=labels[asked.name],
                 sampling_rate=self._desk.gate().config.label_sample,
             )
-            for asked in questions
+            for asked in offered
         ]
         await self._publish(observations)
         self._just_labelled.append(position)
@@ -80,25 +86,23 @@ class Labelling:
         except TimeoutError:
             raise ReviewError(504, "Kafka did not take the labels. Please try again.") from None
 
-    async def _find(self, reviewer: Reviewer, only: str = "") -> tuple[Decision, Evidence] | None:
+    async def _find(self, reviewer: Reviewer, only: str = "") -> Decision | None:
+        """The first verdict on an action that waits for a label."""
         archive = self._desk.archive
         position = await archive.unlabelled(
             self._desk.gate(), reviewer, only=only, but_not=self._just_labelled
         )
         changes = await archive.changes(reviewer.tenant, position) if position else []
-        judged = [change for change in changes if change.answer_labels and change.evidence]
-        return (judged[0], Evidence.model_validate_json(judged[0].evidence)) if judged else None
+        return next(
+            (change for change in changes if change.answer_labels and change.evidence), None
+        )
 
-    def _offer(self, judged: Decision, evidence: Evidence) -> Offer:
-        gate, questions = self._desk.gate(), []
+    def _questions(self, judged: Decision) -> list[Asked]:
+        """Those that Jev answered and that the gate still words the same way."""
+        assert judged.verdict, "a label is read from a verdict"
+        gate, found = self._desk.gate(), []
         for name in judged.answer_labels:
-            if question := showing.question_as_asked(
-                gate, judged.tool, name, judged.question_versions
-            ):
-                assert judged.verdict, "a label is read from a verdict"
-                offered = [*judged.verdict.answers[name].probabilities]
-                options = showing.options(question, offered)
-                questions.append(Asked(name, showing.wording(question.instructions), options))
-        sent = evidence.sent or {"user_request": evidence.request, "arguments": evidence.arguments}
-        line = summary(gate.config.tools.get(judged.tool), judged.tool, evidence.arguments)
-        return Offer(judged.position, line, sent, questions)
+            if question := questions.as_asked(gate, judged.tool, name, judged.question_versions):
+                options = questions.options(question, judged.verdict.answers[name].probabilities)
+                found.append(Asked(name, questions.wording(question.instructions), options))
+        return found

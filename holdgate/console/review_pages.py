@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from holdgate.console import showing, suggestions
+from holdgate.console import questions, suggestions
 from holdgate.console.desk import Desk
 from holdgate.console.rendering import render
 from holdgate.console.sign_in import SignIn
@@ -88,6 +88,7 @@ class ReviewPages:
         )
 
     def _next(self, reviewer: Reviewer, position: str) -> str | None:
+        """The position that follows in the reviewer's queue, which wraps round at its end."""
         for after in (position, ""):
             for action in self._desk.queue(reviewer, theirs=True, limit=1, after=after):
                 if action.position != position:
@@ -119,15 +120,21 @@ class ReviewPages:
         rows = (
             await desk.archive.opinions(reviewer.tenant, action.position) if action.answers else []
         )
-        return render(request, "opinions.html", opinions=showing.opinions(desk.gate(), rows))
+        return render(request, "opinions.html", opinions=questions.opinions(desk.gate(), rows))
 
     async def terminal(self, request: Request) -> Response:
         reviewer, token = self._sign_in.reviewer(request), None
         if request.method == "POST":
             await self._sign_in.form(request)
             token = self._tokens.issue(reviewer.model_dump())
-        context = {"token": token, "url": self._url, "minutes": TOKEN_MINUTES}
-        return render(request, "terminal.html", 200, reviewer=reviewer, **context)
+        return render(
+            request,
+            "terminal.html",
+            reviewer=reviewer,
+            token=token,
+            url=self._url,
+            minutes=TOKEN_MINUTES,
+        )
 
 
 def _ruled(action: Shown, form: FormData) -> Ruled:

@@ -26,7 +26,7 @@ from holdgate.console.settings import LOOPBACK_HOSTS, ConsoleSettings, console_s
 from holdgate.console.sign_in import SIGNED_OUT, SignIn
 from holdgate.console.tokens import Tokens, secret_for
 from holdgate.console.views import ReviewError
-from holdgate.consumers.review_feed import open_feed
+from holdgate.consumers.review_feed import open_review_feed
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ async def run(runtime: Runtime) -> None:
     settings = console_settings()
     if not (settings.oidc_issuer or runtime.settings.is_local):
         log.warning("nobody can sign in to the console: set HOLDGATE_CONSOLE_OIDC_ISSUER")
-    async with open_feed(runtime) as feed, Pipeline(runtime.settings) as pipeline:
+    async with open_review_feed(runtime) as feed, Pipeline(runtime.settings) as pipeline:
         app = application(Desk(runtime, feed, pipeline), settings)
 
         async def serve_once_caught_up() -> None:

@@ -1,14 +1,12 @@
 """Puts an action's changes together into what a reviewer is shown. No I/O."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
 
 import orjson
 
+from holdgate.console import questions
 from holdgate.console.views import (
-    Answered,
     Argument,
     Difference,
     Event,
@@ -17,7 +15,6 @@ from holdgate.console.views import (
     Value,
     Why,
 )
-from holdgate.console.words import plain
 from holdgate.consumers.review_board import Case
 from holdgate.rules.gate import Gate
 from holdgate.rules.review_standing import Move, Reviewer, Standing
@@ -27,10 +24,8 @@ from holdgate.schemas.base import JsonObject
 from holdgate.schemas.decisions import Decision
 from holdgate.schemas.evidence import Evidence, Provenance
 from holdgate.schemas.gate import Tool
-from holdgate.schemas.questions import Noul, Question, Score
 from holdgate.schemas.states import HELD
 
-_SECTION = re.compile(r"`(\w+)`")
 _NO_EVIDENCE = Evidence(request=None, arguments={}, facts=(), provenance=())
 
 
@@ -40,15 +35,16 @@ def listed(gate: Gate, case: Case) -> Listed:
         **case._asdict(),
         reasons=standing.reasons,
         overdue=standing.overdue,
-        why=why(gate, standing),
+        why=_why(gate, standing),
     )
 
 
-def why(gate: Gate, standing: Standing) -> tuple[Why, ...]:
+def _why(gate: Gate, standing: Standing) -> tuple[Why, ...]:
+    """The reasons that stand, then the holds that someone has approved."""
     roles = {hold.code: hold.role for hold in standing.holds}
-    lifted = [code for code in roles if standing.approvals.get(code)]
-    if standing.state not in HELD:
-        roles = {code: roles[code] for code in lifted}
+    approved = [code for code in roles if standing.approvals.get(code)]
+    if standing.state not in HELD:  # The others no longer wait for anyone.
+        roles = {code: roles[code] for code in approved}
     return tuple(
         Why(
             code=code,
@@ -59,7 +55,7 @@ def why(gate: Gate, standing: Standing) -> tuple[Why, ...]:
             is_lifted=code not in standing.reasons
             and len(standing.approvals[code]) >= gate.quorum(roles[code]),
         )
-        for code in dict.fromkeys([*standing.reasons, *lifted])
+        for code in dict.fromkeys([*standing.reasons, *approved])
     )
 
 
@@ -94,19 +90,19 @@ def shown(
             "id": now.id or "",
             "principal": now.principal or "",
             "summary": line,
-            "why": why(gate, Standing.of(now)),
+            "why": _why(gate, Standing.of(now)),
             "detail": (assessed or now).detail,
             "moves": offered,
             "is_own": is_own,
             "is_exact": exact is not None,
             "request": exact.request if exact else evidence.request,
             "arguments": arguments,
-            "fields": fields(tool, arguments or {}, evidence),
+            "fields": _fields(tool, arguments or {}, evidence),
             "retrieved": exact.retrieved if exact else (),
             "changed": tuple(_changed(changes)),
             "history": tuple(_history(changes)),
             "model": judged.verdict.model if judged and judged.verdict else "",
-            "answers": answers(gate, judged) if judged else (),
+            "answers": questions.answers(gate, judged) if judged else (),
             "sent": sent if judged else None,
         }
     )
@@ -127,7 +123,7 @@ def _evidence(decision: Decision | None) -> Evidence:
     return Evidence.model_validate_json(decision.evidence)
 
 
-def fields(tool: Tool | None, arguments: JsonObject, evidence: Evidence) -> list[Argument]:
+def _fields(tool: Tool | None, arguments: JsonObject, evidence: Evidence) -> list[Argument]:
     """Every argument, with destinations and records first, where no long text can bury them."""
     sources = {**tool.destinations, **tool.resources} if tool else {}
     facts = {(fact.source, fact.id): fact for fact in evidence.facts}
@@ -148,7 +144,7 @@ def fields(tool: Tool | None, arguments: JsonObject, evidence: Evidence) -> list
 
     def argument(name: str) -> Argument:
         given = arguments[name]
-        texts = [_written(item) for item in (given if isinstance(given, list) else [given])]
+        texts = [_indented(item) for item in (given if isinstance(given, list) else [given])]
         whole = set(texts)
         return Argument(
             name=name,
@@ -162,7 +158,7 @@ def fields(tool: Tool | None, arguments: JsonObject, evidence: Evidence) -> list
     return [argument(name) for name in order if name in arguments]
 
 
-def _written(value: object) -> str:
+def _indented(value: object) -> str:
     if isinstance(value, str):
         return value
     return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
@@ -192,73 +188,3 @@ def _flattened(decision: Decision) -> dict[str, str]:
         for name, value in {"version": fact.version, **fact.attributes}.items():
             flat[f"{fact.source} {fact.id}: {name}"] = as_text(value)
     return flat
-
-
-def answers(gate: Gate, decision: Decision) -> list[Answered]:
-    verdict = decision.verdict
-    assert verdict, "only a decision with a verdict has answers"
-    return [
-        _answered(
-            name,
-            question_as_asked(gate, decision.tool, name, decision.question_versions),
-            verdict.answers[name].probabilities if name in verdict.answers else {},
-            label=decision.answer_labels.get(name, ""),
-            silence=verdict.unanswered.get(name, ""),
-        )
-        for name in [*verdict.answers, *verdict.unanswered]
-    ]
-
-
-def opinions(gate: Gate, observations: Iterable[JsonObject]) -> dict[str, list[Answered]]:
-    """By observer."""
-    found: dict[str, list[Answered]] = {}
-    for row in observations:
-        name = row["question"]
-        question = question_as_asked(gate, row["tool"], name, {name: row["question_version"]})
-        answered = _answered(name, question, row["probabilities"], label=row["label"])
-        found.setdefault(row["observer"], []).append(answered)
-    return found
-
-
-def _answered(
-    name: str,
-    question: Question | None,
-    probabilities: dict[str, float],
-    *,
-    label: str,
-    silence: str = "",
-) -> Answered:
-    names = options(question, probabilities) | {"true": "Yes"}
-    return Answered(
-        question=name,
-        asks=wording(question.instructions) if question else "",
-        bars=tuple((names.get(key, key), chance) for key, chance in probabilities.items()),
-        label=names.get(label, label),
-        silence=silence,
-    )
-
-
-def question_as_asked(
-    gate: Gate, tool: str, name: str, versions: Mapping[str, str]
-) -> Question | None:
-    """None if the gate has since dropped or reworded it."""
-    version = gate.tools[tool].question_versions.get(name) if tool in gate.tools else None
-    is_same = version is not None and version == versions.get(name, version)
-    return gate.questions[name] if is_same else None
-
-
-def options(question: Question | None, offered: Iterable[str]) -> dict[str, str]:
-    """Each label that a question can get, and how it reads. A Choice's vary with the action."""
-    if isinstance(question, Noul):
-        return {"yes": "Yes", "no": "No", "unsure": "Unsure"}
-    if isinstance(question, Score):
-        return {str(level): wording(says) for level, says in enumerate(question.criteria)}
-    return {option: plain(option) for option in offered}
-
-
-def wording(content: Any) -> str:
-    """Structured instructions lead with their main sentence."""
-    if isinstance(content, dict | list):
-        parts = content.values() if isinstance(content, dict) else content
-        return wording(next(iter(parts), ""))
-    return _SECTION.sub(lambda name: f"the {plain(name[1])}", str(content))

@@ -78,8 +78,9 @@ class SignIn:
     def _reviewer_in(self, claims: JsonObject) -> Reviewer:
         def values(name: str) -> list[str]:
             # A namespaced claim, such as https://acme.example/roles, has dots of its own.
-            path = ({"it": claims[name]}, "it") if name in claims else (claims, name)
-            return [str(value) for value in selectors.select(*path)]
+            if name in claims:
+                return list(map(str, selectors.select({"claim": claims[name]}, "claim")))
+            return list(map(str, selectors.select(claims, name)))
 
         def one(name: str) -> str:
             if len(found := values(name)) != 1 or not found[0]:
@@ -114,7 +115,8 @@ class SignIn:
 
 
 def _provider(settings: ConsoleSettings) -> Any:
-    from authlib.integrations.starlette_client import OAuth  # Slow, and a local stack has no use.
+    # Slow to import, and a local stack has no use for it.
+    from authlib.integrations.starlette_client import OAuth
 
     secret = settings.oidc_client_secret
     return OAuth().register(

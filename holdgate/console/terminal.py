@@ -27,7 +27,7 @@ def page(action: Shown) -> str:
         # The longest go first, so that what will run is on the screen beside the prompt.
         "Untrusted source material (never an approval)": retrieved,
         "What Jev was sent": _quoted(as_text(action.sent)) if action.sent else [],
-        "Jev's answers": [] if action.awaits_label else list(map(_answer, action.answers)),
+        "Jev's answers": list(map(_answer, action.answers)),
         "History": [
             visible_line(
                 f"{words.ago(event.at_ms)}: {words.happened(event)} → "

@@ -1,8 +1,8 @@
 """How states, times and provenance read, on a page and in a terminal alike."""
 
-import time
 from collections.abc import Sequence
 
+from holdgate.connectors.wall_clock import now_ms
 from holdgate.console.views import Event, Why
 from holdgate.schemas.base import DAY_MS, HOUR_MS, MINUTE_MS
 from holdgate.schemas.evidence import Place
@@ -36,10 +36,6 @@ _CAUSES = {
 }
 
 
-def now_ms() -> int:
-    return int(time.time() * 1000)
-
-
 def span(ms: float) -> str:
     if ms >= 2 * DAY_MS:
         return f"{round(ms / DAY_MS)} days"
@@ -51,6 +47,10 @@ def span(ms: float) -> str:
 def ago(at_ms: int) -> str:
     passed_ms = now_ms() - at_ms
     return f"{span(passed_ms)} ago" if passed_ms >= MINUTE_MS else "just now"
+
+
+def until(at_ms: int) -> str:
+    return span(at_ms - now_ms())
 
 
 def plain(name: str) -> str:

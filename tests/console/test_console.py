@@ -260,7 +260,6 @@ async def test_the_terminal_declines_and_settles_and_an_open_page_is_told(stack,
     unknown = await stack.propose("refund.issue", {"order": "B", "amount": 5})
     await page_with(dana, f"/history?text={unknown.id}", "Refund $5")
     await page_with(dana, f"/actions/{unknown.position}", "It did not happen")
-    assert unknown.id in (await dana.get("/")).text
     news = f"/actions/{revised.position}/news?change={revised.change}"
     assert "has changed" not in (await dana.get(news)).text
 
@@ -369,6 +368,18 @@ class TestInProduction:
             await fay.post(path, data=hidden_fields(page) | {"move": "approve"})
         assert len(await sent(stack, status, subject)) == 1
         assert (await stack.events(Topic.DECISIONS, status.id))[1]["actor"] == "fay"
+
+    async def test_an_unknown_outcome_that_was_never_held_is_settled_without_clickhouse(
+        self, stack, url
+    ):
+        status = await stack.propose("refund.issue", {"order": "D", "amount": 5})
+        path = f"/actions/{status.position}"
+        async with self.sign_in(url, "otto", "operator") as (otto, _):
+            await page_with(otto, "/", status.id)
+            page = await otto.get(path)
+            assert "Its arguments are not available" in page.text
+            await otto.post(path, data=hidden_fields(page) | {"outcome": "executed"})
+        assert (await state_of(stack, status)).state == "executed"
 
     @pytest.mark.parametrize(
         ("role", "tenant", "says"),

@@ -8,8 +8,8 @@ import pytest
 from holdgate.connectors import judges
 from holdgate.connectors.fact_sources import FactSources
 from holdgate.connectors.jev import Jev
+from holdgate.connectors.wall_clock import now_ms
 from holdgate.consumers import judge
-from holdgate.consumers.following import now_ms
 from holdgate.infra.jev_standin import JevStandIn
 from holdgate.rules.second_opinion import Spend, Tokens, refer
 from holdgate.schemas.actions import Action, Key

@@ -9,8 +9,8 @@ import standardwebhooks
 
 from holdgate.connectors import webhooks
 from holdgate.connectors.http import open_transport
+from holdgate.connectors.wall_clock import now_ms
 from holdgate.consumers import judge, notify
-from holdgate.consumers.following import now_ms
 from holdgate.schemas.decisions import ForReviewers
 from holdgate.schemas.errors import SetupError
 from holdgate.schemas.gate import Webhook
