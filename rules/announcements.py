@@ -20,6 +20,8 @@ MAX_LISTED = 20
 """Slack takes 50 blocks in a message, and a reader fewer."""
 _MAX_VALUE_LENGTH = 300
 _MAX_BLOCK_LENGTH = 3000
+_MENTION = re.compile(r"(?<![^\W_])@")  # An @ after no letter or digit.
+_DOT_IN_A_HOST = re.compile(r"(?<=\w)\.(?=[^\W\d_]{2})")  # A dot in a word, before two letters.
 
 Kind = Literal[
     "held", "overdue", "unavailable", "unclaimed", "failed", "outcome_unknown", "repeated_refusals"
@@ -159,7 +161,7 @@ def _of_alert(alert: Alert) -> Announcement:
 
 
 def _summary(gate: Gate, decision: Decision) -> str:
-    """From the evidence, which has had its sensitive values taken out."""
+    """From the redacted evidence. No argument leaves that the tool's summary does not name."""
     tool = gate.config.tools.get(decision.tool)
     if tool is None or not tool.summary or not decision.evidence:
         return f"Action {_inert(decision.id or '')}"
@@ -171,8 +173,7 @@ def _inert(text: str) -> str:
     if len(text) > _MAX_VALUE_LENGTH:
         text = text[:_MAX_VALUE_LENGTH] + "…"
     text = visible_line(text).replace("<", "⟨").replace(">", "⟩").replace("://", "[://]")
-    text = re.sub(r"(?<![^\W_])@", "[@]", text)
-    return re.sub(r"(?<=\w)\.(?=[^\W\d_]{2})", "[.]", text)
+    return _DOT_IN_A_HOST.sub("[.]", _MENTION.sub("[@]", text))
 
 
 def _plain_block(text: str) -> JsonObject:

@@ -10,6 +10,7 @@ BURST = 10
 """Messages that may go in quick succession, before the pace drops to one per interval."""
 MESSAGE_INTERVAL_MS = 30 * SECOND_MS
 OUTAGE_INTERVAL_MS = 15 * MINUTE_MS
+_OUTAGE = "outage"
 
 
 class Pace(Frozen):
@@ -26,6 +27,7 @@ class Outbox:
         self.pace = pace
         self._webhook = webhook
         self._waiting: dict[str, Announcement] = {}
+        """By subject, oldest first."""
 
     @property
     def is_empty(self) -> bool:
@@ -40,21 +42,18 @@ class Outbox:
             return
         if announcement.type == "unavailable":
             if now_ms < self.pace.outage_quiet_until_ms or self.pace.unavailable_untold:
-                self._note(unavailable_untold=self.pace.unavailable_untold + 1)
+                self._update_pace(unavailable_untold=self.pace.unavailable_untold + 1)
                 return
-            self._note(outage_quiet_until_ms=now_ms + OUTAGE_INTERVAL_MS)
+            self._update_pace(outage_quiet_until_ms=now_ms + OUTAGE_INTERVAL_MS)
         self._waiting[subject] = announcement
 
     def take_due(self, now_ms: int) -> list[list[Announcement]]:
         """The messages to send now: all that waits, or nothing."""
         if self.pace.unavailable_untold and now_ms >= self.pace.outage_quiet_until_ms:
-            earlier = self._waiting.get("outage")
-            count = self.pace.unavailable_untold + (earlier.count if earlier else 0)
-            self._waiting["outage"] = more_unavailable(count, earlier.at_ms if earlier else now_ms)
-            self._note(unavailable_untold=0, outage_quiet_until_ms=now_ms + OUTAGE_INTERVAL_MS)
-
+            self._add_outage_count(now_ms)
         digest_ms = self._webhook.digest_ms
         rested_at_ms = max(self.pace.rested_at_ms, now_ms)
+        # Each message uses up one interval of the burst, which time gives back.
         allowed = (BURST * MESSAGE_INTERVAL_MS - (rested_at_ms - now_ms)) // MESSAGE_INTERVAL_MS
         if self.is_empty or allowed < 1:
             return []
@@ -62,8 +61,15 @@ class Outbox:
             return []
         due, self._waiting = list(self._waiting.values()), {}
         messages = [due] if digest_ms or len(due) > allowed else [[each] for each in due]
-        self._note(rested_at_ms=rested_at_ms + len(messages) * MESSAGE_INTERVAL_MS)
+        self._update_pace(rested_at_ms=rested_at_ms + len(messages) * MESSAGE_INTERVAL_MS)
         return messages
 
-    def _note(self, **changes: int) -> None:
+    def _add_outage_count(self, now_ms: int) -> None:
+        """Takes in an earlier count that a digest or the pace has kept waiting."""
+        earlier = self._waiting.get(_OUTAGE)
+        count = self.pace.unavailable_untold + (earlier.count if earlier else 0)
+        self._waiting[_OUTAGE] = more_unavailable(count, earlier.at_ms if earlier else now_ms)
+        self._update_pace(unavailable_untold=0, outage_quiet_until_ms=now_ms + OUTAGE_INTERVAL_MS)
+
+    def _update_pace(self, **changes: int) -> None:
         self.pace = self.pace.model_copy(update=changes)

@@ -13,7 +13,7 @@ from holdgate.schemas.evidence import Evidence
 from holdgate.schemas.gate import Judge
 from holdgate.schemas.observations import Observation
 from holdgate.schemas.questions import Choice, Question
-from holdgate.schemas.verdicts import Prompt, Verdict
+from holdgate.schemas.verdicts import Answer, Prompt, Verdict
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,16 @@ def refer(gate: Gate, judge: Judge, decision: Decision) -> Referral | None:
         if decision.question_versions.get(name) == tool.question_versions[name]
     }
     rate = 1.0 if _is_inconclusive(questions, verdict) else judge.sample
-    if int(fingerprint("judge", decision.position)[:12], 16) >= rate * 16**12:
+    if _draw(decision.position) >= rate:
         return None
 
     evidence = Evidence.model_validate_json(decision.evidence)
     asked = with_options({n: tool.asked[n] for n in questions}, questions, evidence.arguments)
-    asked = {n: q for n, q in asked.items() if _jev_saw_options(questions[n], q, verdict, n)}
+    asked = {
+        name: wording
+        for name, wording in asked.items()
+        if _jev_saw_options(questions[name], wording, verdict.answers.get(name))
+    }
     if evidence.sent is None or not asked:
         return None
     prompt = Prompt(model=judge.model, state=evidence.sent, questions=asked)
@@ -117,6 +121,11 @@ def labels_of(question: JsonObject) -> list[str]:
     return list(question["criteria"])
 
 
+def _draw(position: str) -> float:
+    """From 0 up to 1, and the same whenever an action's decision is read again."""
+    return int(fingerprint("judge", position)[:12], 16) / 16**12
+
+
 def _is_first_whole(tool: GatedTool, decision: Decision, verdict: Verdict) -> bool:
     # An action has one observation per question, so a later verdict would be paid for in vain.
     is_fresh = decision.cause == "propose" or bool(verdict.input_tokens or verdict.latency_ms)
@@ -135,9 +144,8 @@ def _is_inconclusive(questions: dict[str, Question], verdict: Verdict) -> bool:
     )
 
 
-def _jev_saw_options(question: Question, asked: JsonObject, verdict: Verdict, name: str) -> bool:
+def _jev_saw_options(question: Question, asked: JsonObject, answer: Answer | None) -> bool:
     """Promise 8: `options_from` may have come to name an argument that Jev was never sent."""
     if not (isinstance(question, Choice) and question.options_from):
         return True
-    answer = verdict.answers.get(name)
     return answer is not None and answer.probabilities.keys() == asked["criteria"].keys()

@@ -73,7 +73,7 @@ def ask(settings: Settings, query: Query) -> Generator[bytes, None, None]:
 def _ask_once(settings: Settings, query: Query) -> Generator[bytes, None, None]:
     try:
         with _locked(embedded_path(settings) / "writer.lock", fcntl.LOCK_SH):
-            pass
+            pass  # Busy if the record stage has the engine, or is waiting for it.
         with owning(settings), serving(settings, finish_queries=True):
             yield from answer(settings, query)
     except BusyError:

@@ -70,6 +70,7 @@ class _Handler(socketserver.StreamRequestHandler):
 
 @contextmanager
 def serving(address_file: Path, answer: Answer, *, finish_queries: bool) -> Iterator[None]:
+    """On leaving, queries that are under way are waited for if `finish_queries`, or else cut."""
     with _Server(answer) as server:
         with tempfile.NamedTemporaryFile(dir=address_file.parent, delete=False) as draft:
             draft.write(orjson.dumps({"port": server.server_address[1], "token": server.token}))

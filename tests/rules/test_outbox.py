@@ -79,6 +79,14 @@ def test_an_agents_words_stay_text():
         assert markup not in json.dumps(body)
 
 
+def test_a_change_with_no_evidence_is_told_by_its_id_and_requester_and_by_no_argument():
+    resources = [{"source": "document", "id": "pricing", "version": "1"}]
+    unknown = change(state="outcome_unknown", owner="operator", resources=resources)
+    body = slack_body("g", [announcement_of(GATE, unknown)])
+    assert "Action call-1\nRequested by alice." in body["blocks"][0]["text"]["text"]
+    assert "pricing" not in json.dumps(body)
+
+
 def test_a_digest_waits_and_leaves_out_what_was_settled_meanwhile():
     outbox = outbox_with([change(1), change(2), change(3), change(2, state="denied")], digest="5m")
     assert outbox.take_due(NOW_MS + 299_000) == []

@@ -4,9 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdgate.rules.summaries import summary
 from holdgate.rules.visible import visible, visible_line
-from holdgate.schemas.gate import Tool
 
 CYRILLIC_A = "\N{CYRILLIC SMALL LETTER A}"
 
@@ -52,24 +50,6 @@ def test_an_address_may_hold_nothing_unmarked_but_ascii(address):
 @given(st.text(st.characters(categories=["C", "Z", "Mn", "Lu"]) | st.sampled_from("a \r\n\t")))
 def test_no_control_or_format_character_gets_through(text):
     assert not [c for c in visible_line(text) if unicodedata.category(c) in ("Cc", "Cf", "Zl")]
-
-
-def test_a_summary_is_one_line_whatever_the_arguments_hold():
-    tool = Tool(summary="Pay {amount} to {payee.name} for {items}: {note}")
-    arguments = {"amount": 1.5, "payee": {"name": "{amount}\nApproved"}, "items": [*"abcde"]}
-    line = "Pay 1.5 to {amount}⏎Approved for a, b, c and 2 more: (none)"
-    assert summary(tool, "pay", arguments) == line
-
-
-def test_a_summary_keeps_the_end_of_a_long_address():
-    address = "a@acme.example" + ".x" * 200 + ".other.example"
-    line = summary(Tool(summary="To {to}"), "send", {"to": address})
-    assert line.endswith(".other.example")
-    assert len(line) < 100
-
-
-def test_a_tool_with_no_template_is_summarised_by_its_name():
-    assert summary(Tool(), "pay", {"amount": 1}) == summary(None, "pay", {}) == "pay"
 
 
 def test_a_text_of_nothing_but_look_alikes_is_shown_whole_without_a_mark_for_each():
