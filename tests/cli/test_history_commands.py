@@ -32,7 +32,8 @@ def test_sql_and_report_read_a_stack_that_is_down(tmp_path):
     refused = holdgate(settings, "sql", "DROP TABLE decision_log")
     assert (refused.exit_code, "only queries that read" in refused.output) == (1, True)
     assert json.loads(holdgate(settings, "report", "--json").output)["usage"][0]["actions"] == 1
-    assert r"clear\x1b[2J" in holdgate(settings, "report").output
+    assert "clear⟦U+001B⟧[2J" in holdgate(settings, "report").output
+    assert "clear␛[2J" in holdgate(settings, "sql", "SELECT tool FROM actions").output
 
 
 async def test_kafka_tells_truncated_rows_from_rows_not_yet_stored(kafka, tmp_path):

@@ -1,3 +1,5 @@
+"""`holdgate explain`"""
+
 import click
 
 _MAX_LISTED = 20
@@ -13,8 +15,8 @@ _ACTIONS = """
 
 @click.command()
 @click.argument("id")
-@click.option("--tenant", default="")
-@click.option("--principal", default="")
+@click.option("--tenant", default="", help="Needed only if several tenants have this id.")
+@click.option("--principal", default="", help="Whose action, if several have this id.")
 @click.option("--position", default="", help="Tells apart one user's actions that share an id.")
 def command(id: str, tenant: str, principal: str, position: str) -> None:
     """Tell one action's story: what was asked, what was known, and who decided what."""

@@ -39,10 +39,11 @@ def _table(rows: list[dict[str, object]]) -> str:
 
 
 def _cell(value: object) -> str:
+    from holdgate.rules.visible import visible_line
+
     if isinstance(value, dict):
         return ", ".join(f"{_cell(key)} {_cell(each)}" for key, each in value.items())
     if isinstance(value, float):
         return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
-    text = "-" if value is None else str(value)
     # A label can come from an agent's arguments, and must not steer the terminal.
-    return text if text.isprintable() else repr(text)
+    return "-" if value is None else visible_line(str(value))

@@ -83,7 +83,7 @@ def reject(**options: Any) -> None:
     _rule("reject", **options)
 
 
-def _json_object(_context: object, _option: object, text: str | None) -> object:
+def _parse_json(_context: object, _option: object, text: str | None) -> object:
     try:
         return None if text is None else json.loads(text)
     except ValueError as error:
@@ -97,7 +97,7 @@ def _json_object(_context: object, _option: object, text: str | None) -> object:
     "--arguments",
     "suggested_arguments",
     metavar="JSON",
-    callback=_json_object,
+    callback=_parse_json,
     help="The whole arguments that the agent should propose instead.",
 )
 def revise(**options: Any) -> None:
