@@ -123,11 +123,12 @@ def test_an_attribute_that_no_record_has_was_not_asked_for():
 
 
 def test_an_attribute_that_the_model_would_now_see_must_have_been_recorded():
-    gate = bank_gate(
+    before = bank_gate(tools=pay(model_sees={"facts": {"account": ["owners"]}}))
+    after = bank_gate(
         sources={"account": {"attributes": {"title": "string"}}},
-        tools=pay(model_sees={"facts": {"account": ["title"]}}),
+        tools=pay(model_sees={"facts": {"account": ["owners", "title"]}}),
     )
-    assert replayed(decided(), gate) is Gap.ATTRIBUTE
+    assert replayed(decided(gate=before), after) is Gap.ATTRIBUTE
 
 
 def test_an_attribute_that_nothing_reads_may_change_its_type_or_go():
