@@ -38,7 +38,7 @@ tools:                       # any other tool or argument is refused
     resources: {ticket: ticket}
     destinations: {to: null}      # Holdgate traces where this address came from
     questions: [off_topic]        # for Jev, whose answer can hold an action and never permit one
-    model_sees:                   # with the user's request, all that goes to Jev
+    model_sees:                   # goes to Jev, with the tool's name and the user's request
       arguments: [to, body]
       retrieved: ["tool:*"]       # what guarded tools have returned
 
