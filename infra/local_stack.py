@@ -1,7 +1,6 @@
 """Every stage of one gate on this machine, each busy one in a process of its own."""
 
 import asyncio
-import fcntl
 import os
 import sys
 import time
@@ -16,7 +15,7 @@ import orjson
 from holdgate.connectors import keys
 from holdgate.connectors.gate_folder import load_function, load_gate
 from holdgate.infra.local_kafka import LocalKafka
-from holdgate.infra.processes import LOOPBACK, Child, free_port
+from holdgate.infra.processes import LOOPBACK, Child, free_port, sole_holder
 from holdgate.infra.stage_names import STAGES
 from holdgate.infra.topics import create_topics
 from holdgate.schemas.errors import SetupError
@@ -24,6 +23,8 @@ from holdgate.schemas.gate import GateConfig
 from holdgate.schemas.settings import Settings
 
 _OWN_PROCESS = ("enrich", "enforce", "record", "execute")
+# In the order of the flow, so that what one stage finishes the next still takes in.
+_STOPPED_LAST = ("enrich", "enforce", "record")
 _READY_TIMEOUT_S = 120
 _RESTART_PAUSE_S = 1.0
 
@@ -46,10 +47,10 @@ class LocalStack:
         """By the stages that each runs, joined with commas."""
         self._folder = folder.absolute()
         self._env = dict(env or {})
-        light = ",".join(name for name in stages if name not in _OWN_PROCESS)
-        self._groups = [name for name in _OWN_PROCESS if name in stages] + (
-            [light] if light else []
-        )
+        self._endpoints_file = self.settings.state / "endpoints.json"
+        self._groups = [name for name in _OWN_PROCESS if name in stages]
+        if sharing := [name for name in stages if name not in _OWN_PROCESS]:
+            self._groups.append(",".join(sharing))
         self._on_crash = on_crash
         self._health: dict[str, str] = {}
         self._keepers: dict[str, asyncio.Task[None]] = {}
@@ -69,7 +70,8 @@ class LocalStack:
 
             cleanup.push_async_callback(self._stop_stages)
             await self._start_stages()
-            self._publish_endpoints(cleanup)
+            cleanup.callback(self._withdraw)
+            self._announce()
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -86,15 +88,9 @@ class LocalStack:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (ignore := state / ".gitignore").exists():
             ignore.write_text("*\n")  # It holds private keys.
-        lock = cleanup.enter_context((state / "stack.lock").open("w"))
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise SetupError(
-                f"a stack is already running in {state}; stop it, or set HOLDGATE_STATE"
-            ) from None
-        # A stack that was killed leaves its old one behind.
-        (state / "endpoints.json").unlink(missing_ok=True)
+        busy = f"a stack is already running in {state}; stop it, or set HOLDGATE_STATE"
+        cleanup.enter_context(sole_holder(state / "stack.lock", or_else=busy))
+        self._withdraw()  # A stack that was killed could not.
 
     def _make_keys(self, config: GateConfig) -> None:
         if self.settings.keys is None:
@@ -155,18 +151,22 @@ class LocalStack:
             await asyncio.sleep(_RESTART_PAUSE_S)
             await child.start()
 
-    def _publish_endpoints(self, cleanup: AsyncExitStack) -> None:
-        path = self.settings.state / "endpoints.json"
-        draft = path.with_suffix(".draft")
+    def _announce(self) -> None:
+        """Lets other commands find this stack. Those that wait for it watch `endpoints.json`."""
+        self.settings.running_gate_file.write_bytes(bytes(self._folder))
+        draft = self._endpoints_file.with_suffix(".draft")
         draft.write_bytes(orjson.dumps(self.endpoints))
-        draft.replace(path)
-        cleanup.callback(path.unlink, missing_ok=True)
+        draft.replace(self._endpoints_file)
+
+    def _withdraw(self) -> None:
+        self._endpoints_file.unlink(missing_ok=True)
+        self.settings.running_gate_file.unlink(missing_ok=True)
 
     async def _stop_stages(self) -> None:
         for keeper in self._keepers.values():
             keeper.cancel()
-        # In the order of the flow, so that what one stage finishes the next still takes in.
-        last = ("enforce", "record")
-        waves = [[g for g in self.processes if g not in (*last, "enrich")], ["enrich"]]
-        for wave in (*waves, *([name] for name in last)):
-            await asyncio.gather(*(self.processes[g].stop() for g in wave if g in self.processes))
+        others = (child for group, child in self.processes.items() if group not in _STOPPED_LAST)
+        await asyncio.gather(*(child.stop() for child in others))
+        for group in _STOPPED_LAST:
+            if group in self.processes:
+                await self.processes[group].stop()

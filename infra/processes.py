@@ -7,13 +7,15 @@ parent ends, `kill -9` included.
 """
 
 import asyncio
+import fcntl
 import os
 import signal
 import socket
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 
 from holdgate.schemas.errors import SetupError
@@ -36,6 +38,17 @@ def free_port() -> int:
         if port not in _ports_given:
             _ports_given.add(port)
             return port
+
+
+@contextmanager
+def sole_holder(lock_file: Path, *, or_else: str) -> Iterator[None]:
+    """Raises SetupError with `or_else` if another holds the lock. It dies with its process."""
+    with lock_file.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(or_else) from None
+        yield
 
 
 class Child:

@@ -78,6 +78,11 @@ class Settings(BaseSettings):
         return self.keys or self.state / "keys"
 
     @property
+    def running_gate_file(self) -> Path:
+        """While a local stack is up, this holds the path of its gate's folder."""
+        return self.state / "running-gate"
+
+    @property
     def is_local(self) -> bool:
         """Whether the keys in use are those that a local stack made for itself."""
         return self.keys is None and (self.state / "stack.lock").exists()
@@ -90,7 +95,7 @@ class Settings(BaseSettings):
 
 
 def is_own_variable(name: str) -> bool:
-    """These hold secrets, so no program of somebody else's is started with them."""
+    """Holdgate's and Jev's variables hold secrets, so another's program never inherits them."""
     return name.upper().startswith(("HOLDGATE_", "TYPESAFE_"))
 
 
