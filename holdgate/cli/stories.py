@@ -17,11 +17,6 @@ def time_text(at_ms: int) -> str:
     return f"{datetime.fromtimestamp(at_ms / 1000, UTC):%Y-%m-%d %H:%M:%S}Z"
 
 
-def scope_text(scope: Sequence[str | None]) -> str:
-    named = zip(("tenant", "principal", "tool"), scope, strict=True)
-    return visible_line(", ".join(f"{kind} {name}" for kind, name in named if name)) or "everything"
-
-
 def headline(decision: Decision) -> str:
     who = f"{decision.tenant}/{decision.principal}" if decision.principal else "-"
     what = f"{who}  {decision.tool or '-'}  {decision.id or '-'}"
