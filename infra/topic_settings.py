@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 
+from holdgate.schemas.base import DAY_MS
 from holdgate.schemas.topics import MAX_RECORD_BYTES, Topic
 
-_DAY_MS = 24 * 60 * 60 * 1000
+LONG_RETENTION_DAYS = 35
+"""For what must outlast the longest hold, which is 30 days."""
+
+_KEPT_LONG = (Topic.HELD, Topic.REVIEWS, Topic.DECISIONS, Topic.OBSERVATIONS, Topic.CHECKPOINTS)
 _UNLIMITED = -1
-_RETENTION_MS = dict.fromkeys(Topic, 7 * _DAY_MS) | {
+_RETENTION_MS = {
+    **dict.fromkeys(Topic, 7 * DAY_MS),
+    **dict.fromkeys(_KEPT_LONG, LONG_RETENTION_DAYS * DAY_MS),
     Topic.LEDGER: _UNLIMITED,  # Enforce trims it, once it has copied the live entries forward.
-    Topic.HELD: 35 * _DAY_MS,
-    Topic.REVIEWS: 35 * _DAY_MS,
-    Topic.DECISIONS: 35 * _DAY_MS,
-    Topic.OBSERVATIONS: 35 * _DAY_MS,
-    Topic.CHECKPOINTS: 35 * _DAY_MS,
 }
 
 

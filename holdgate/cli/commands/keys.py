@@ -48,7 +48,9 @@ def list_keys() -> None:
     from holdgate.infra.key_rotation import names_in
 
     keys = _keys()
-    for name in names_in(keys):
+    if not (names := names_in(keys)):
+        raise click.ClickException(f"{keys.folder} has no private keys; check HOLDGATE_KEYS")
+    for name in names:
         for jwk in keys.read("private", name):
             click.echo(f"{jwk.kid:32} {_time(jwk.nbf) if jwk.nbf else 'the first'}")
 
