@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from holdgate.schemas.errors import SetupError
+from holdgate.connectors.listening import listen
 
 
 @asynccontextmanager
@@ -29,11 +29,7 @@ async def serving(address: str | None, is_ready: Callable[[], bool]) -> AsyncIte
     runner = web.ServerRunner(web.Server(handle, access_log=None), shutdown_timeout=0.1)
     await runner.setup()
     try:
-        host, _, port = address.rpartition(":")
-        try:
-            await web.TCPSite(runner, host or "127.0.0.1", int(port)).start()
-        except (OSError, ValueError) as error:
-            raise SetupError(f"cannot serve metrics on {address}: {error}") from error
+        await web.SockSite(runner, listen(address)).start()
         yield
     finally:
         await runner.cleanup()
