@@ -9,6 +9,7 @@ HoldgateError           its message is fit to print as it stands
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 
 class HoldgateError(Exception):
@@ -46,3 +47,7 @@ class RefusedError(HoldgateError):
         super().__init__(f"{code}: {detail}")
         self.code = code
         self.detail = detail
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
+        """Lets it cross from a worker process, where a guarded call may be made."""
+        return type(self), (self.code, self.detail)

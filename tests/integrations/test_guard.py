@@ -83,10 +83,11 @@ async def test_a_denied_or_malformed_call_raises_with_its_status_and_never_runs(
             delete("home")
         with pytest.raises(DeniedError) as rejected:
             delete(7)
-        with pytest.raises(RefusedError, match="not JSON"):
+        with pytest.raises(RefusedError, match="not JSON") as refused:
             delete(object())
 
     assert pickle.loads(pickle.dumps(denied.value)).status.reasons == ("nothing_is_deleted",)
+    assert pickle.loads(pickle.dumps(refused.value)).code == refused.value.code
     assert rejected.value.status.reasons == ("bad_arguments",)
     assert ran == []
 
@@ -256,7 +257,7 @@ async def test_a_proposal_that_quotes_its_token_is_answered(office):
 
 
 @pytest.mark.parametrize("token", ["a.b.c", "e30.e30.", ""])
-async def test_a_token_that_is_none_is_denied(office, guard, token):
+async def test_text_that_is_no_token_is_denied(office, guard, token):
     with guard.session(token), pytest.raises(DeniedError, match="token is not valid"):
         guard.call("read_page", {"page": "home"}, pytest.fail)
 
