@@ -25,6 +25,11 @@ from holdgate.schemas.errors import RefusedError
 
 Response = ToolMessage | Command[Any]
 
+_PAUSED = f"The tool raised {GraphInterrupt.__name__}."
+"""The note that the guard records when a tool pauses inside."""
+_SHOWN = {"id", "tool", "state", "reasons", "message", "owner", "expires_at_ms"}
+"""The fields of a status that an interrupt carries."""
+
 
 class HoldgateMiddleware(AgentMiddleware):
     """List it last, so that no other middleware can change or repeat a call once it is granted.
@@ -128,6 +133,7 @@ class _ToolCall:
         self._is_new = new_calls.take(asked_in, call_id)
 
     def identity(self) -> dict[str, Any]:
+        """The guard's `key` and `is_new`. A call is new for its first attempt only."""
         is_new, self._is_new = self._is_new, False
         return {"key": self._key, "is_new": is_new}
 
@@ -174,10 +180,6 @@ class _ToolCall:
     def _answer(self, content: Any, status: str = "success") -> None:
         call_id = self._request.tool_call["id"]
         self.response = ToolMessage(content, name=self.name, tool_call_id=call_id, status=status)
-
-
-_PAUSED = f"The tool raised {GraphInterrupt.__name__}."
-_SHOWN = {"id", "tool", "state", "reasons", "message", "owner", "expires_at_ms"}
 
 
 def _is_blocks(result: Any) -> bool:

@@ -56,7 +56,8 @@ class Proxy:
         self._upstream = upstream
         self._scope = f"{guard.client.settings.prefix} {upstream_name}"
         self._unanswered = unanswered
-        # What one conversation has read is no part of another's, should the token change hands.
+        # A session for each user and conversation, since the token file may change hands and
+        # what one has read must not go with another's calls.
         self._session_of = lru_cache(32)(lambda user, conversation: Session(token))
 
     async def list_tools(self, *_: object) -> types.ListToolsResult:
@@ -87,7 +88,7 @@ class Proxy:
             return _refusal(error, str(error))
 
     async def _guarded(self, tool: str, arguments: JsonObject) -> Any:
-        claims = claims_of(self._token())
+        claims = _claims_of(self._token())
         user = json.dumps([claims.get(name) for name in ("iss", "tenant", "sub")])
         call = action_id(f"{self._scope} {user}", tool, arguments)
         with self._session_of(user, str(claims.get("sid"))):
@@ -109,7 +110,7 @@ class Proxy:
                 return await self._pick_up(call, first, tool)
 
     async def _pick_up(self, call: str, id: str, tool: str) -> Any:
-        """Once the client has had the action's last word, the same call is a new action."""
+        """Resumes a held call. Once it has its final answer, the same call is a new action."""
         try:
             result = await self._guard.aresume_call(id, tool, self._run)
         except (ActionError, _ErrorResultError, mcp.MCPError) as error:
@@ -126,7 +127,7 @@ class Proxy:
         return result.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-def claims_of(token: str) -> JsonObject:
+def _claims_of(token: str) -> JsonObject:
     """Unverified, which is enough to tell users apart: Holdgate verifies every token."""
     try:
         claims: JsonObject = jwt.decode(token, options={"verify_signature": False})
@@ -189,7 +190,7 @@ async def serve(
     upstream: str | Sequence[str], credentials: Mapping[str, str], token: Callable[[], str]
 ) -> None:
     """Serves on stdio. `upstream` is a URL with headers, or a command with its environment."""
-    claims_of(token())
+    _claims_of(token())
     with Guard() as guard:
         unanswered = Unanswered(guard.client.settings.state)
         async with _connected(upstream, credentials) as client:

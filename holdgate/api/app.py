@@ -18,6 +18,7 @@ from holdgate.client import AsyncClient, Until, accepted, has_reached
 from holdgate.guarding.flow import SESSION_REFUSALS, Flow, Permit
 from holdgate.guarding.session import Session
 from holdgate.rules import strict_json
+from holdgate.schemas.actions import Identifier
 from holdgate.schemas.errors import RefusedError, UnreachableError
 from holdgate.schemas.events import Status
 from holdgate.schemas.jws import FindKey
@@ -62,7 +63,7 @@ async def _token(
 
 
 Token = Annotated[str, Depends(_token)]
-Id = Annotated[str, Path(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Id = Annotated[Identifier, Path()]
 WaitS = Annotated[
     float, Query(ge=0, le=LONGEST_WAIT_S, description="Seconds to wait for `until`, at most.")
 ]
@@ -117,7 +118,7 @@ async def claim(request: Request, token: Token, id: Id) -> GoAhead:
     flow = Flow(request.app.state.client, request.app.state.find_key, Session(token), id)
     offer = request.app.state.offers.take(token, id)
     answer = await (flow.claim(offer) if offer else flow.status())
-    # Either nothing was claimed yet, or the offer was out of date and this is the current one.
+    # With no offer, or one that was out of date, the status holds the grant to claim.
     if isinstance(answer, Status) and answer.allowed:
         answer = await flow.claim(answer.allowed)
     if isinstance(answer, Permit):

@@ -9,7 +9,7 @@ from starlette.requests import Request
 
 from holdgate.guarding.flow import Permit
 from holdgate.rules import strict_json
-from holdgate.schemas.actions import Proposal, Resource
+from holdgate.schemas.actions import MAX_IDENTIFIER_LENGTH, Proposal, Resource
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.events import Status
@@ -17,7 +17,6 @@ from holdgate.schemas.states import Reason, State
 from holdgate.schemas.topics import MAX_PROPOSAL_BYTES
 from holdgate.schemas.updates import Report
 
-_MAX_ID_LENGTH = 256
 _JSON_SPACE = b" \t\r\n"
 
 
@@ -110,7 +109,7 @@ def id_in(proposal: bytes) -> str:
     """The id that intake will answer to, or nothing."""
     with suppress(RefusedError):
         match strict_json.parse(proposal, max_bytes=MAX_PROPOSAL_BYTES):
-            case {"id": str(id)} if len(id) <= _MAX_ID_LENGTH:
+            case {"id": str(id)} if len(id) <= MAX_IDENTIFIER_LENGTH:
                 return id
     return ""
 

@@ -1,5 +1,8 @@
-"""The allowed events that callers were just told of. A claim that finds its own here need not ask
-for it, which saves one trip through the pipeline in four. Enforce still decides every claim."""
+"""The allowed events that callers were just told of.
+
+A claim that finds its event here need not ask for it, which saves one trip through the pipeline in
+four. Enforce still decides every claim.
+"""
 
 from holdgate.schemas.events import Allowed, Status
 

@@ -23,6 +23,8 @@ Opening = Step[Permit | Status]
 
 
 class Action:
+    """One guarded call. Its `opening` either proposes it or resumes it."""
+
     def __init__(
         self,
         client: Client,
@@ -42,7 +44,7 @@ class Action:
         if isinstance(answer, Permit) and answer.left_ms < 0:
             answer = self._client.run(self._work(_giving_up(answer)))
         if isinstance(answer, Status):
-            return self._marked(answer.tool, result_of(answer))
+            return self._handed_over(answer.tool, result_of(answer))
         assert run, "only a runnable tool is claimed"
         try:
             returned = _complete(run(answer.call))
@@ -50,14 +52,14 @@ class Action:
             self._client.run(self._reporting(self._report_error(answer, error)))
             raise
         self._client.run(self._reporting(answer.permission.report(returned)))
-        return self._marked(answer.call.tool, returned)
+        return self._handed_over(answer.call.tool, returned)
 
     async def acarry_out(self, opening: Opening, run: Run | None) -> Any:
         answer = await self._awaitable(self._work(opening))
         if isinstance(answer, Permit) and answer.left_ms < 0:
             answer = await self._awaitable(self._work(_giving_up(answer)))
         if isinstance(answer, Status):
-            return self._marked(answer.tool, result_of(answer))
+            return self._handed_over(answer.tool, result_of(answer))
         assert run, "only a runnable tool is claimed"
         try:
             returned = _complete(await run(answer.call))
@@ -65,7 +67,7 @@ class Action:
             await self._areport(self._report_error(answer, error))
             raise
         await self._areport(answer.permission.report(returned))
-        return self._marked(answer.call.tool, returned)
+        return self._handed_over(answer.call.tool, returned)
 
     async def _areport(self, report: Report) -> None:
         """Goes on even if the caller is cancelled, since the tool has run."""
@@ -76,7 +78,8 @@ class Action:
         self._session.add_result(permit.call.tool, str(error))
         return permit.permission.report_error(error)
 
-    def _marked(self, tool: str, returned: Any) -> Any:
+    def _handed_over(self, tool: str, returned: Any) -> Any:
+        """The agent is about to read the result, so later proposals carry it as retrieved."""
         result = returned.result if isinstance(returned, Outcome) else returned
         self._session.add_result(tool, result)
         return result
@@ -99,4 +102,5 @@ def _complete(returned: Any) -> Any:
 
 
 def _giving_up(permit: Permit) -> Step[Status]:
+    """For a go-ahead that came too late to be used."""
     return lambda flow: flow.ask(permit.permission.report_not_run())

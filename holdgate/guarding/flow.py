@@ -25,6 +25,7 @@ from holdgate.schemas.updates import Asked, Claim, Report
 log = logging.getLogger(__name__)
 
 _ENVELOPE_BYTES = 1024
+"""Room in a proposal for its keys and punctuation."""
 SESSION_REFUSALS = (Reason.BAD_SESSION, Reason.SESSION_EXPIRED, Reason.SESSION_TOO_LONG)
 
 
@@ -57,7 +58,8 @@ class Flow:
     ) -> Permit | Status:
         """The status, if the call is not the requester's to run now."""
         async with self.client.following(self.id) as news:
-            # The agent may have read more since, and proposing that would be reusing the id.
+            # Ask first: the agent may have read more since, and a proposal with other retrieved
+            # material would be rejected for reusing the id.
             status = await self._known() if may_exist else None
             if status is None:
                 status = await self._propose(tool, arguments)
@@ -151,10 +153,11 @@ class Flow:
             answer = await self.claim(status.allowed)
             if isinstance(answer, Permit):
                 return answer
-            is_void_or_gone = answer.tenant and (
-                answer.allowed is None or answer.allowed.grant != status.allowed.grant
-            )
-            status = answer if is_void_or_gone else accepted(answer)
+            # A refusal that moved the action on, or voided this grant, is news to follow.
+            # Any other is raised, since claiming again would only be refused again.
+            is_about_the_action = bool(answer.tenant)
+            has_same_grant = answer.allowed and answer.allowed.grant == status.allowed.grant
+            status = answer if is_about_the_action and not has_same_grant else accepted(answer)
 
 
 def _is_decided(status: Status) -> bool:
