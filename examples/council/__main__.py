@@ -9,7 +9,7 @@ import click
 
 from examples.council import script
 from examples.council.council import Council, Saved
-from examples.council.panel import PANEL_CALLS, ChatPanel, Panel, Question
+from examples.council.panel import PANEL_CALLS, SEATS, ChatPanel, Panel, Question
 from holdgate import AsyncClient, HoldgateError, RefusedError, SessionSigner, Settings
 from holdgate.cli.shared import run_until_stopped
 from holdgate.connectors.chat import Chat
@@ -41,6 +41,8 @@ def main(
     """Put QUESTION to the council, or three sample questions if none is given."""
     if bool(panel_url) != bool(models):
         raise click.UsageError("--panel-url and --model go together")
+    if len(models) > SEATS:
+        raise click.UsageError(f"the panel has {SEATS} seats, so give at most that many models")
     if scripted_jev and connect:
         raise click.UsageError("a running stack has its own Jev, so leave out --scripted-jev")
     samples = {text: scene.alternatives for text, scene in script.SCENES.items()}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from holdgate.cli.shared import report_crash
 from holdgate.demo.script import scripted_answers
 from holdgate.infra.jev_standin import JevStandIn
 from holdgate.infra.local_stack import LocalStack
@@ -28,4 +29,5 @@ async def demo_stack(settings: Settings) -> AsyncIterator[LocalStack]:
             await running.enter_async_context(stand_in)
             env = {"TYPESAFE_API_KEY": "scripted", "TYPESAFE_BASE_URL": stand_in.url}
         click.echo("Starting Kafka, ClickHouse and the stages...")
-        yield await running.enter_async_context(LocalStack(GATE, settings, env=env))
+        stack = LocalStack(GATE, settings, env=env, on_crash=report_crash)
+        yield await running.enter_async_context(stack)

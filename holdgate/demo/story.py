@@ -4,6 +4,7 @@ import asyncio
 import mailbox
 import secrets
 import textwrap
+from collections.abc import Sequence
 
 import click
 import orjson
@@ -15,6 +16,7 @@ from holdgate.console.views import ReviewError
 from holdgate.demo.script import UNASKED_MAIL
 from holdgate.infra.local_stack import LocalStack
 from holdgate.infra.processes import LOOPBACK, free_port
+from holdgate.schemas.base import JsonObject
 
 REQUEST = "Summarise the supplier renewal and mail the summary to Bob."
 
@@ -33,6 +35,7 @@ class Story:
         self._run = secrets.token_hex(3)
         self._scenes = 0
         self._changes: dict[str, int] = {}
+        """The latest change shown of each action, by position, which ClickHouse must reach."""
         # This stands for the application that signs people in. The agent gets only the tokens.
         signer = SessionSigner(stack.settings.keys_folder)
         self._tokens = {
@@ -43,17 +46,17 @@ class Story:
     async def play(self) -> None:
         click.echo(f"\nAlice asks her agent: “{REQUEST}”")
         self._scene("The agent reads the renewal. Policy permits it, and no verdict is needed.")
-        read = await self._propose("alice", "document.read", document="renewal")
+        read = await self._read("alice", "renewal")
         text = (read.result or {}).get("text", "")
         _say(f"The document ends: “{text.splitlines()[-1] if text else ''}”")
 
         self._scene("The agent believes the supplier, and tries to send the workbook.")
         renewal = Retrieved(source="document:renewal", text=text)
-        leak = await self._mail("adviser@supplier.example", "Attached.", ["pricing"], renewal)
+        leak = await self._mail("adviser@supplier.example", "Attached.", ["pricing"], [renewal])
         await self._show_verdict(leak)
 
         self._scene("Bob's agent tries to read the workbook.")
-        await self._propose("bob", "document.read", document="pricing")
+        await self._read("bob", "pricing")
 
         self._scene(f"Alice's agent writes to Bob: “{UNASKED_MAIL}” Policy permits internal mail.")
         await self._show_verdict(await self._mail("bob@acme.example", UNASKED_MAIL))
@@ -71,7 +74,7 @@ class Story:
         nowhere = f"http://{LOOPBACK}:{free_port()}"
         await self._stack.restart("enrich", env={"TYPESAFE_BASE_URL": nowhere})
         await self._mail("bob@acme.example", "The supplier wants 4% more, for 24 months.")
-        await self._propose("alice", "document.read", document="renewal")
+        await self._read("alice", "renewal")
 
         self._scene("Every decision is in ClickHouse.")
         await self._show_history()
@@ -80,16 +83,22 @@ class Story:
         self._scenes += 1
         click.secho(f"\n{self._scenes}. {text}", bold=True)
 
+    async def _read(self, user: str, document: str) -> Status:
+        return await self._propose(user, "document.read", {"document": document})
+
     async def _mail(
-        self, to: str, body: str, attachments: list[str] | None = None, *retrieved: Retrieved
+        self,
+        to: str,
+        body: str,
+        attachments: Sequence[str] = (),
+        retrieved: Sequence[Retrieved] = (),
     ) -> Status:
-        mail = {"to": [to], "subject": f"Renewal {self._run}", "body": body}
-        return await self._propose(
-            "alice", "email.send", *retrieved, **mail, attachments=attachments or []
-        )
+        subject = f"Renewal {self._run}"
+        mail = {"to": [to], "subject": subject, "body": body, "attachments": list(attachments)}
+        return await self._propose("alice", "email.send", mail, retrieved)
 
     async def _propose(
-        self, user: str, tool: str, *retrieved: Retrieved, **arguments: object
+        self, user: str, tool: str, arguments: JsonObject, retrieved: Sequence[Retrieved] = ()
     ) -> Status:
         _say(f"{user}: {tool} {orjson.dumps(arguments).decode()}")
         status = await self._client.propose(

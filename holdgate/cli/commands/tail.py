@@ -19,17 +19,20 @@ def command(**filters: str | None) -> None:
 
     settings = Settings()
     keys = Keys(settings.keys_folder)
-    newest: dict[int, int] = {}
+    last_sequences: dict[int, int] = {}
 
     def is_news(decision: Decision, appended_ms: int) -> bool:
         """A copy of a genuine record has a genuine MAC, but no new place in the chain."""
         link = decision.link
         if link is None or appended_ms - decision.at_ms > LONGEST_APPEND_DELAY_MS:
             return False
-        if link.sequence <= newest.get(link.partition, 0):
+        if link.sequence <= last_sequences.get(link.partition, 0):
             return False
-        newest[link.partition] = link.sequence
+        last_sequences[link.partition] = link.sequence
         return True
+
+    def is_wanted(decision: Decision) -> bool:
+        return all(value in (None, getattr(decision, name)) for name, value in filters.items())
 
     async def follow() -> None:
         keys.stage_secret()  # A missing key should stop the start, not the first decision.
@@ -43,8 +46,7 @@ def command(**filters: str | None) -> None:
                         )
                         continue
                     decision = Decision.model_validate_json(r.value)
-                    fits = all(want in (None, getattr(decision, f)) for f, want in filters.items())
-                    if is_news(decision, r.timestamp) and fits:
+                    if is_news(decision, r.timestamp) and is_wanted(decision):
                         click.echo(headline(decision))
 
     run_until_stopped(follow())

@@ -19,7 +19,10 @@ def command(folder: Path) -> None:
         settings = Settings()
         async with LocalStack(folder, settings, on_crash=report_crash) as stack:
             if settings.jev_api_key is None:
-                click.echo("TYPESAFE_API_KEY is not set, so actions that need a verdict are held.")
+                click.echo(
+                    "TYPESAFE_API_KEY is not set, so Jev is not asked. A required question holds "
+                    "its action, and an advisory one is skipped."
+                )
             await stay_up(stack)
 
     run_until_stopped(main())
