@@ -50,13 +50,6 @@ def freeze_on_request():
     patch.object(Owner, "advance", stop_and_advance).start()
 
 
-def widen_the_executor():
-    """A call holds its slot from claim to report, which takes seconds on two saturated cores."""
-    from holdgate.consumers.executor import Executor
-
-    Executor.tool.__kwdefaults__["concurrency"] = 512
-
-
 def without_fencing():
     from holdgate.connectors.kafka import transactions
 
@@ -92,8 +85,6 @@ BREAKS = {
 if __name__ == "__main__":
     stage, gate, skew_file, broken = sys.argv[1:]
     follow_skew(Path(skew_file))
-    if stage == "execute":
-        widen_the_executor()
     if stage == "enforce":
         freeze_on_request()
         if broken in BREAKS:
