@@ -8,6 +8,7 @@ import pytest
 
 from holdgate.infra.processes import Child, free_port
 from holdgate.schemas.errors import SetupError
+from tests.support.stack import eventually
 
 WITH_GRANDCHILD = "sleep 300 & echo $$ $!; wait"
 PARENT = f"""
@@ -26,13 +27,6 @@ asyncio.run(main())
 """
 
 
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not (result := condition()):  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-    return result
-
-
 def ended(pid):
     try:
         return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
@@ -48,7 +42,7 @@ async def shell(tmp_path):
         child = Child("shell", ["sh", "-c", script], log=tmp_path / "logs/shell.log", **options)
         children.append(child)
         await child.start()
-        await until(child.log_tail)
+        await eventually(child.log_tail)
         return child
 
     yield start
@@ -73,7 +67,7 @@ async def test_stopping_a_child_ends_what_it_started(shell):
     pid, grandchild = child.log_tail().split()
     await child.stop()
     assert (child.pid, await child.wait()) == (int(pid), -signal.SIGTERM)
-    await until(lambda: ended(grandchild))
+    await eventually(lambda: ended(grandchild))
 
 
 async def test_a_child_that_ignores_sigterm_is_killed(shell):
@@ -94,7 +88,7 @@ async def test_a_killed_child_starts_again_and_its_tail_leaves_out_the_last_run(
     first = child.pid
     await child.kill()
     await child.start()
-    assert await until(child.log_tail) == str(child.pid)
+    assert await eventually(child.log_tail) == str(child.pid)
     assert child.log.read_text().split() == [str(first), str(child.pid)]
 
 
@@ -111,12 +105,12 @@ async def test_nothing_outlives_the_parent(tmp_path, fate):
     log = tmp_path / "inner.log"
     log.touch()
     parent = await asyncio.create_subprocess_exec(sys.executable, "-c", PARENT, log)
-    await until(log.read_text)
+    await eventually(log.read_text)
     family = [process.pid for process in psutil.Process(parent.pid).children(recursive=True)]
     assert len(family) == 3  # The guard, the child and the grandchild.
     parent.send_signal(fate)
     await parent.wait()
-    await until(lambda: all(map(ended, family)))
+    await eventually(lambda: all(map(ended, family)))
 
 
 async def test_a_missing_program_is_named_and_leaves_no_guard(tmp_path):

@@ -23,7 +23,9 @@ ASKED = "Summarise the renewal for dana@acme.example."
 START = {"messages": [("user", ASKED)]}
 
 
-class Office:
+class App:
+    """An application with an agent, which it runs in the sync or the async way."""
+
     def __init__(self, guard, mode):
         self.guard, self.mode = guard, mode
         self.ran = []
@@ -63,7 +65,7 @@ class Office:
 
 @pytest.fixture
 def app(office, guard, request):
-    return Office(guard, getattr(request, "param", "async"))
+    return App(guard, getattr(request, "param", "async"))
 
 
 both_ways = pytest.mark.parametrize("app", ["sync", "async"], indirect=True)
@@ -168,8 +170,8 @@ async def test_no_checkpoint_holds_the_token(office, app):
 
 async def provenance_of(office, pause):
     assert pause.value["reasons"] == ["recipient_not_requested"]
-    evidence = (await office.events(Topic.DECISIONS, pause.value["id"]))[0]["evidence"]
-    evidence = json.loads(evidence) if isinstance(evidence, str) else evidence
+    first, *_ = await office.events(Topic.DECISIONS, pause.value["id"])
+    evidence = json.loads(first["evidence"])
     assert evidence["request"] == ASKED
     return [(each["value"], each["found_in"]) for each in evidence["provenance"]]
 

@@ -41,6 +41,11 @@ async def eventually(check, timeout=30):
         await asyncio.sleep(0.1)
 
 
+async def records_of(settings, topic):
+    async with reading(settings, topic, from_start=True) as consumer:
+        return [record async for record in records_so_far(consumer)]
+
+
 @dataclass
 class Stack:
     local: LocalStack
@@ -76,8 +81,7 @@ class Stack:
         return await self.client.wait(status.id, session=session, **options)
 
     async def records(self, topic):
-        async with reading(self.settings, topic, from_start=True) as consumer:
-            return [record async for record in records_so_far(consumer)]
+        return await records_of(self.settings, topic)
 
     async def events(self, topic, id=None):
         found = [json.loads(record.value) for record in await self.records(topic)]

@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from holdgate.connectors.gate_folder import gate_from, read_files
-from holdgate.connectors.kafka.clients import reading, records_so_far
 from holdgate.connectors.kafka.publisher import Publisher
 from holdgate.connectors.runtime import Runtime
 from holdgate.connectors.yaml_files import parse_yaml, plain
 from holdgate.infra.topics import create_topics
 from holdgate.schemas.settings import Settings
 from tests.support.chains import make_keys
-from tests.support.stack import unique
+from tests.support.stack import records_of, unique
 
 
 def changed_gate(folder, edit=lambda config: None, **settings):
@@ -80,8 +79,7 @@ class Watched:
             await self.publisher.send(topic, value, partition=partition, headers=headers)
 
     async def records(self, topic):
-        async with reading(self.settings, topic, from_start=True) as consumer:
-            return [record async for record in records_so_far(consumer)]
+        return await records_of(self.settings, topic)
 
     @asynccontextmanager
     async def worker(self, stage):
