@@ -1,6 +1,6 @@
 import click
 
-from holdgate.cli.shared import run_until_stopped, stay_up
+from holdgate.cli.shared import report_crash, run_until_stopped, stay_up
 
 
 @click.command()
@@ -12,7 +12,10 @@ def command(serve: bool) -> None:
     from holdgate.demo.story import Story
 
     async def main() -> None:
-        async with demo_stack(Settings()) as stack, AsyncClient(stack.settings) as client:
+        async with (
+            demo_stack(Settings(), report_crash) as stack,
+            AsyncClient(stack.settings) as client,
+        ):
             await (stay_up(stack) if serve else Story(stack, client).play())
 
     run_until_stopped(main())
