@@ -1,6 +1,6 @@
 """Evidence as Cedar's context and entities. No model's answer gets in here (promise 1)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -26,8 +26,6 @@ class ContextBuilder:
             return any(path[: len(other)] == other[: len(path)] for other in read)
 
         self._tool = tool
-        self._reads_request = reads("request")
-        self._reads_words = reads("request_words")
         self.arguments = replace(
             shape,
             properties={
@@ -41,28 +39,36 @@ class ContextBuilder:
             for selector in cedar_schema.single_resources(tool, shape)
             if reads("resources", attribute_name(selector))
         ]
-        self._provenance = {
-            name: fields
+        self._provenance = [
+            (attribute_name(name), name, fields)
             for name in (*cedar_schema.tracked_selectors(tool), *cedar_schema.ROLE_SUMMARIES)
             if (fields := [f for f in _SUMMARIES if reads("provenance", attribute_name(name), f)])
+        ]
+        parts: dict[str, Callable[[Evidence], object]] = {
+            "request": lambda evidence: (evidence.request or "").lower(),
+            "request_words": lambda evidence: sorted(wording.words(evidence.request or "")),
+            "arguments": lambda evidence: _value(evidence.arguments, self.arguments, "arguments"),
+            "resources": self._single_resources,
+            "provenance": self._summaries,
         }
+        self._parts = [(name, build) for name, build in parts.items() if reads(name)]
+        self._reads_tenant = reads("tenant")
 
     def context(self, tenant: str, evidence: Evidence) -> JsonObject:
-        request = evidence.request or ""
+        context = {name: build(evidence) for name, build in self._parts}
+        return context | {"tenant": tenant} if self._reads_tenant else context
+
+    def _single_resources(self, evidence: Evidence) -> JsonObject:
         return {
-            "tenant": tenant,
-            "request": request.lower() if self._reads_request else "",
-            "request_words": sorted(wording.words(request)) if self._reads_words else [],
-            "arguments": _value(evidence.arguments, self.arguments, "arguments"),
-            "resources": {
-                attribute_name(selector): {"__entity": uid(self._tool.resources[selector], str(id))}
-                for selector in self._resources
-                for id in selectors.select(evidence.arguments, selector)
-            },
-            "provenance": {
-                attribute_name(name): _summary(name, fields, evidence)
-                for name, fields in self._provenance.items()
-            },
+            attribute_name(selector): {"__entity": uid(self._tool.resources[selector], str(id))}
+            for selector in self._resources
+            for id in selectors.select(evidence.arguments, selector)
+        }
+
+    def _summaries(self, evidence: Evidence) -> JsonObject:
+        return {
+            attribute: _summary(name, fields, evidence)
+            for attribute, name, fields in self._provenance
         }
 
 
@@ -140,15 +146,16 @@ def uid(source_name: str, id: str) -> dict[str, str]:
     return {"type": entity_type(source_name), "id": id}
 
 
-def entity(fact: Fact, source: Source) -> JsonObject:
+def entity(fact: Fact, source: Source, named: Container[str]) -> JsonObject:
+    """With only the attributes and groups that are `named`."""
     attributes = {
         name: _decimal(value) if source.attributes[name].startswith("decimal") else value
         for name, value in fact.attributes.items()
-        if name in source.attributes
+        if name in named and name in source.attributes
     }
     groups = selectors.select(fact.attributes, "groups")
     return {
         "uid": uid(fact.source, fact.id),
-        "attrs": attributes | {"id": fact.id},
-        "parents": [{"type": cedar_schema.GROUP, "id": group} for group in groups],
+        "attrs": attributes | {"id": fact.id} if "id" in named else attributes,
+        "parents": [{"type": cedar_schema.GROUP, "id": name} for name in groups if name in named],
     }

@@ -1,12 +1,16 @@
 """What facts and Cedar say about a call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import compress
+from typing import NamedTuple
 
 import cedarpy
 import orjson
 
 from holdgate.rules import cedar_inputs, cedar_schema
 from holdgate.rules.policy_files import Policy
+from holdgate.rules.policy_memo import Applied, PolicyMemo, Values
 from holdgate.rules.selectors import strings_in
 from holdgate.rules.shapes import Shape
 from holdgate.schemas.actions import Key
@@ -15,32 +19,38 @@ from holdgate.schemas.evidence import Evidence, Fact, Hold, Ruling
 from holdgate.schemas.gate import GateConfig
 from holdgate.schemas.states import Reason
 
-_PERMIT = Ruling(effect="permit")
-
 
 class Policies:
     """A set of policies, read the way Holdgate reads them: no error is ever skipped."""
 
     def __init__(self, policies: Sequence[Policy]) -> None:
         self._by_id = {f"policy{number}": policy for number, policy in enumerate(policies)}
-        self._all = _policy_set(self._by_id)
-        self._without_reviews = _policy_set({i: p for i, p in self._by_id.items() if not p.review})
+        # Cedar names only the policies that decided. As permits, all that apply are named, which
+        # shows whether a permit stands behind a forbid that a review can lift.
+        trees = {
+            id: policy.tree | {"effect": "permit", "annotations": {}}
+            for id, policy in self._by_id.items()
+        }
+        document = {"staticPolicies": trees, "templates": {}, "templateLinks": []}
+        self._as_permits = cedarpy.PolicySet.from_json_str(orjson.dumps(document).decode())
+        self.ruling = lru_cache(maxsize=1024)(self._ruling)
 
-    def evaluate(self, requests: list[JsonObject], entities: cedarpy.Entities) -> Ruling:
-        """Every request must be allowed."""
-        results = cedarpy.is_authorized_batch(requests, self._all, entities)
+    def ask(self, requests: list[JsonObject], entities: cedarpy.Entities) -> list[Applied] | Ruling:
+        """Which policies apply to each request, or the ruling if any of them fails."""
+        results = cedarpy.is_authorized_batch(requests, self._as_permits, entities)
         if any(r.diagnostics.errors or r.decision is cedarpy.Decision.NoDecision for r in results):
             return self._error(results)
-        if all(result.allowed for result in results):
-            return _PERMIT
+        named = [set(result.diagnostics.reasons) for result in results]
+        return [tuple([id in ids for id in self._by_id]) for ids in named]
 
-        ids = {id for result in results if not result.allowed for id in result.diagnostics.reasons}
-        forbids = [policy for id, policy in self._by_id.items() if id in ids]
+    def _ruling(self, *requests: Applied) -> Ruling:
+        """Every request needs a permit, and a forbid on any of them counts."""
+        policies = self._by_id.values()
+        on_any = compress(policies, map(any, zip(*requests, strict=True)))
+        forbids = [policy for policy in on_any if not _permits(policy)]
         if final := {policy.code: None for policy in forbids if not policy.review}:
             return Ruling(effect="deny", reasons=tuple(final))
-        # Cedar names only the forbids. Whether anything permits the call is a second question.
-        results = cedarpy.is_authorized_batch(requests, self._without_reviews, entities)
-        if not all(result.allowed for result in results):
+        if not all(any(map(_permits, compress(policies, applied))) for applied in requests):
             return Ruling(effect="deny", reasons=(Reason.NOT_PERMITTED,))
         holds = {Hold(code=policy.code, role=policy.review or ""): None for policy in forbids}
         return Ruling(effect="permit", holds=tuple(holds))
@@ -53,10 +63,15 @@ class Policies:
         return Ruling(effect="unavailable", reasons=(Reason.POLICY_ERROR,), detail=detail)
 
 
-def _policy_set(policies: dict[str, Policy]) -> cedarpy.PolicySet:
-    trees = {id: policy.tree for id, policy in policies.items()}
-    document = {"staticPolicies": trees, "templates": {}, "templateLinks": []}
-    return cedarpy.PolicySet.from_json_str(orjson.dumps(document).decode())
+def _permits(policy: Policy) -> bool:
+    return bool(policy.tree["effect"] == "permit")
+
+
+class _Entity(NamedTuple):
+    fact: Fact | None
+    form: JsonObject
+    as_principal: Values
+    as_resource: Values
 
 
 class ToolPolicy:
@@ -68,70 +83,88 @@ class ToolPolicy:
         policies = [policy for policy in all_policies if policy.covers(name, group)]
         paths = {path for policy in policies for path in policy.paths_read()}
         self._config = config
-        self._name = name
+        self._sources = tool.resources
         self._policies = Policies(policies)
+        self._memo = PolicyMemo(policies, set(map(cedar_schema.entity_type, config.sources)))
         self._context = cedar_inputs.ContextBuilder(tool, shape, paths)
         self._action = {"type": "Action", "id": name}
         # Cedar spends longer parsing than deciding, so it gets nothing that no policy names.
         self._named = {text for policy in policies for _, text in strings_in(policy.tree)}
-        self._takes_whole_context = ("context",) in paths
         action = {"uid": self._action, "attrs": {}, "parents": [{"type": "Action", "id": group}]}
-        self._action_entities = [orjson.dumps(action)] if group in self._named else []
-        self._entities: dict[tuple[str, str], tuple[Fact, bytes]] = {}
+        self._action_entities = [action] if group in self._named else []
+        itself = {"uid": {"type": cedar_schema.TOOL, "id": name}}
+        self._no_resource = _Entity(None, itself, (), self._memo.values("resource", itself))
+        self._entities: dict[tuple[str, str], _Entity] = {}
 
     @property
     def arguments_read(self) -> set[str]:
         return set(self._context.arguments.properties)
 
     def rule_on(self, key: Key, evidence: Evidence) -> Ruling:
-        config = self._config
-        sources = config.tools[self._name].resources
-        resources = tuple(
-            {
-                (sources[p.argument], p.value): None
-                for p in evidence.provenance
-                if p.role == "resource"
-            }
-        )
-        principal = (config.principal, key.principal)
+        principal = (self._config.principal, key.principal)
+        resources = {
+            (self._sources[found.argument], found.value): None
+            for found in evidence.provenance
+            if found.role == "resource"
+        }
         facts = {(fact.source, fact.id): fact for fact in evidence.facts}
         if obstacle := _obstacle(facts, principal, resources):
             return obstacle
 
         context = self._context.context(key.tenant, evidence)
-        if not self._takes_whole_context:
-            context = {name: value for name, value in context.items() if name in self._named}
+        entities = {name: self._entity(facts[name]) for name in (principal, *resources)}
+        targets = [entities[name] for name in resources] or [self._no_resource]
+        forms = [entity.form for entity in entities.values()]
+        return self._rule(entities[principal], targets, context, forms)
+
+    def _rule(
+        self,
+        principal: _Entity,
+        resources: list[_Entity],
+        context: JsonObject,
+        entities: list[JsonObject],
+    ) -> Ruling:
+        memo = self._memo
+        shared = memo.values("context", context) + memo.values("entities", entities)
+        values = [principal.as_principal + each.as_resource + shared for each in resources]
+        if None not in (recalled := tuple(map(memo.recall, values))):
+            return self._policies.ruling(*recalled)
+
         request = {
-            "principal": cedar_inputs.uid(*principal),
+            "principal": principal.form["uid"],
             "action": self._action,
             "context": orjson.dumps(context).decode(),
         }
-        requests = [request | {"resource": cedar_inputs.uid(*resource)} for resource in resources]
-        if not requests:
-            requests = [request | {"resource": {"type": cedar_schema.TOOL, "id": self._name}}]
-        entities = [self._entity(facts[name]) for name in {principal, *resources}]
-        as_json = b"[%s]" % b",".join(entities + self._action_entities)
-        return self._policies.evaluate(requests, cedarpy.Entities.from_json_str(as_json.decode()))
+        answer = self._policies.ask(
+            [request | {"resource": each.form["uid"]} for each in resources],
+            cedarpy.Entities.from_json_str(orjson.dumps(entities + self._action_entities).decode()),
+        )
+        if isinstance(answer, Ruling):
+            return answer
+        for read, applied in zip(values, answer, strict=True):
+            memo.remember(read, applied)
+        return self._policies.ruling(*answer)
 
-    def _entity(self, fact: Fact) -> bytes:
+    def _entity(self, fact: Fact) -> _Entity:
         name = (fact.source, fact.id)
-        if (known := self._entities.get(name)) and known[0] is fact:
-            return known[1]
-        entity = cedar_inputs.entity(fact, self._config.sources[fact.source])
-        entity["attrs"] = {a: value for a, value in entity["attrs"].items() if a in self._named}
-        entity["parents"] = [group for group in entity["parents"] if group["id"] in self._named]
-        as_json = orjson.dumps(entity)
+        if (known := self._entities.get(name)) and known.fact is fact:
+            return known
+        source, values = self._config.sources[fact.source], self._memo.values
+        form = cedar_inputs.entity(fact, source, self._named)
+        entity = _Entity(fact, form, values("principal", form), values("resource", form))
         # A file's facts stay the same objects until the file changes. Others never come again.
-        if self._config.sources[fact.source].file:
-            self._entities[name] = (fact, as_json)
-        return as_json
+        if source.file:
+            self._entities[name] = entity
+        return entity
 
 
 def _obstacle(
     facts: dict[tuple[str, str], Fact],
     principal: tuple[str, str],
-    resources: Sequence[tuple[str, str]],
+    resources: Iterable[tuple[str, str]],
 ) -> Ruling | None:
+    if all(fact.status == "found" for fact in facts.values()):
+        return None
     if facts[principal].status == "missing":
         return Ruling(effect="deny", reasons=(Reason.UNKNOWN_PRINCIPAL,))
     if missing := {name[0] for name in resources if facts[name].status == "missing"}:

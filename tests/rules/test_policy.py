@@ -7,6 +7,7 @@ import pytest
 
 from holdgate.rules.policy import Policies
 from holdgate.rules.policy_files import read_policies
+from holdgate.schemas.evidence import Ruling
 from tests.support.world import World, bank_gate
 
 
@@ -23,12 +24,17 @@ def request_of(case):
     return request | {"context": case["context"]}
 
 
+def ruling_on(policies, request, entities):
+    answer = policies.ask([request], entities)
+    return answer if isinstance(answer, Ruling) else policies.ruling(*answer)
+
+
 def effects_in(root, test_file, requests_key):
     test = json.loads(test_file.read_text())
     schema = (root / test["schema"]).read_text()
     entities = cedarpy.Entities.from_json_str((root / test["entities"]).read_text(), schema)
     policies = policies_in(root / test["policies"])
-    return [(c, policies.evaluate([request_of(c)], entities).effect) for c in test[requests_key]]
+    return [(c, ruling_on(policies, request_of(c), entities).effect) for c in test[requests_key]]
 
 
 def test_decisions_match_cedars_integration_tests(shared_data):
@@ -53,7 +59,7 @@ def test_an_error_is_unavailable_whether_cedar_allows_or_denies(shared_data, sam
     folder = shared_data / "cedar" / "errors" / "cli" / sample
     (case,) = json.loads(next(folder.glob("tests-*.json")).read_text())
     entities = cedarpy.Entities.from_json_str(json.dumps(case["entities"]))
-    ruling = policies_in(folder / "policy.cedar").evaluate([case["request"]], entities)
+    ruling = ruling_on(policies_in(folder / "policy.cedar"), case["request"], entities)
     assert (ruling.effect, ruling.reasons) == ("unavailable", ("policy_error",))
 
 
