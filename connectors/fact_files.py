@@ -1,11 +1,11 @@
 """A system of record that is a JSON or YAML file of records by id."""
 
-import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 import jiter
@@ -30,58 +30,67 @@ _UNTIDY = "a blank at one end or an invisible character"
 _MAX_MISTAKES = 20
 
 
-class _Contents(NamedTuple):
-    stamp: tuple[int, int, int, int]
-    records: dict[str, Any]
-    facts: dict[str, Fact]
-    problem: str = ""
+class Records:
+    """A file's records as they were at one moment."""
+
+    def __init__(self, name: str, source: Source, records: dict[str, Any], problem: str = ""):
+        self._name = name
+        self._source = source
+        self._records = records
+        self._problem = problem
+        self._facts: dict[str, Fact] = {}
+
+    def get(self, id: str) -> Fact:
+        if known := self._facts.get(id):
+            return known
+        if self._problem:
+            return unavailable(self._name, id, self._problem)
+        if id not in self._records:
+            return fact_from(self._name, self._source, id, None)
+        fact = self._facts[id] = _fact(self._name, self._source, id, self._records[id])
+        return fact
 
 
 class FactFiles:
-    """Checks the file at every lookup, so that an edit counts from the very next one."""
+    """One source's file, or its file for each tenant."""
 
     def __init__(self, name: str, source: Source, path: Path) -> None:
-        self._name = name
-        self._source = source
+        self._records = partial(Records, name, source)
         self._path = str(path)
-        self._contents: dict[str, _Contents] = {}
+        self._read: dict[str, tuple[object, Records]] = {}
 
     def get(self, tenant: str, id: str) -> Fact:
+        return self.current(tenant).get(id)
+
+    def current(self, tenant: str) -> Records:
+        """Reads the file again if it has changed."""
         path = self._path
         if "{tenant}" in path:
             if not tenant.strip("."):
-                return fact_from(self._name, self._source, id, None)
+                return self._records({})
             path = path_for(path, tenant)
         try:
-            status = os.stat(path)  # noqa: PTH116 - a Path costs more than the call
+            status = Path(path).stat()
         except OSError as error:
-            return unavailable(self._name, id, f"cannot read its file: {error.strerror}")
+            return self._records({}, f"cannot read its file: {error.strerror}")
 
         # The change time catches a copy that kept the old file's size and modification time.
         stamp = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
-        contents = self._contents.get(path)
-        if contents is None or contents.stamp != stamp:
-            contents = self._contents[path] = _load(Path(path), stamp)
-        if contents.problem:
-            return unavailable(self._name, id, contents.problem)
-        if id not in contents.records:
-            return fact_from(self._name, self._source, id, None)
-        if id not in contents.facts:
-            contents.facts[id] = _fact(self._name, self._source, id, contents.records[id])
-        return contents.facts[id]
+        if path not in self._read or self._read[path][0] != stamp:
+            self._read[path] = (stamp, self._load(Path(path)))
+        return self._read[path][1]
+
+    def _load(self, path: Path) -> Records:
+        try:
+            return self._records(read_records(path, path.name))
+        except GateError as error:
+            # The mistake may quote the file, and this is stored with the decision.
+            where = f"{path.name} cannot be read at line {error.mistakes[0].line}"
+            return self._records({}, f"{where}; `holdgate check` says why")
 
 
 def path_for(template: str, tenant: str) -> str:
     return template.replace("{tenant}", quote(tenant, safe=""))
-
-
-def _load(path: Path, stamp: tuple[int, int, int, int]) -> _Contents:
-    try:
-        return _Contents(stamp, read_records(path, path.name), {})
-    except GateError as error:
-        # The mistake may quote the file, and this is stored with the decision.
-        where = f"{path.name} cannot be read at line {error.mistakes[0].line}"
-        return _Contents(stamp, {}, {}, f"{where}; `holdgate check` says why")
 
 
 def read_records(path: Path, file: str) -> dict[str, Any]:

@@ -95,9 +95,7 @@ _FILE_ENDING = re.compile(
 
 def links_in(text: str) -> Iterator[Link]:
     """Errs towards finding: mail and chat programs make a link of a bare `name.com` too."""
-    for word in text.split():
-        if "." not in word.rstrip(".") and "://" not in word:
-            continue
+    for word in _words_with_a_dot_or_scheme(text):
         at = 0
         while match := _IN_TEXT.search(word, at):
             at = match.end()
@@ -110,6 +108,17 @@ def links_in(text: str) -> Iterator[Link]:
                 rest = _AFTER_HOST.match(word, at)
                 at = rest.end() if rest else at
                 yield url_link(host + word[match.end() : at].rstrip(_PUNCTUATION))
+
+
+def _words_with_a_dot_or_scheme(text: str) -> list[str]:
+    """Sentence by sentence, since most have neither but for their full stop."""
+    return [
+        word
+        for sentence in text.rstrip(".").split(". ")
+        if "." in sentence or "://" in sentence
+        for word in sentence.split()
+        if "." in word or "://" in word
+    ]
 
 
 def _is_host(name: str) -> bool:

@@ -34,7 +34,11 @@ def state_for(tool: Tool, action: Action, evidence: Evidence, secrets: list[str]
         if (listed := sees.facts.get(fact.source)) and (fact.source, fact.id) in named:
             shown = {name: fact.attributes[name] for name in listed if name in fact.attributes}
             facts.setdefault(fact.source, {})[fact.id] = shown
-    untrusted = [{"source": item.source, "text": item.text} for item in shown_text(tool, action)]
+    untrusted = [
+        {"source": item.source, "text": item.text}
+        for item in action.retrieved
+        if _is_shown(tool, item)
+    ]
     sections = {
         "user_request": evidence.request if sees.request else None,
         "proposed_call": call,
@@ -44,9 +48,13 @@ def state_for(tool: Tool, action: Action, evidence: Evidence, secrets: list[str]
     return {name: section for name, section in sections.items() if section}
 
 
-def shown_text(tool: Tool, action: Action) -> list[Retrieved]:
-    patterns = tool.model_sees.retrieved
-    return [item for item in action.retrieved if any(fnmatchcase(item.source, p) for p in patterns)]
+def lacks_text(tool: Tool, action: Action) -> bool:
+    """Whether the agent left out retrieved text that Jev should have seen."""
+    return any(item.omitted and _is_shown(tool, item) for item in action.retrieved)
+
+
+def _is_shown(tool: Tool, item: Retrieved) -> bool:
+    return any(fnmatchcase(item.source, pattern) for pattern in tool.model_sees.retrieved)
 
 
 def in_jev_form(question: Question) -> JsonObject:

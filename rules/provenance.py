@@ -85,15 +85,21 @@ def trace(
     vouched = {
         fold(value)
         for fact in facts.values()
-        for value in _values_of(fact, sources[fact.source].vouches_for)
+        if (attributes := sources[fact.source].vouches_for)
+        for value in _values_of(fact, attributes)
     }
+
+    def is_known_by_another_name(fact: Fact) -> bool:
+        known_as = sources[fact.source].known_as
+        return bool(known_as) and any(
+            mentions(request, fold(n)) for n in _values_of(fact, known_as)
+        )
 
     def traced(named: Named) -> Provenance:
         value = fold(named.value)
         fact = facts.get((named.source, named.value)) if named.source else None
-        names = _values_of(fact, sources[fact.source].known_as) if fact else ()
         places = []
-        if mentions(request, value) or any(mentions(request, fold(name)) for name in names):
+        if mentions(request, value) or (fact and is_known_by_another_name(fact)):
             places.append(Place.REQUEST)
         if (fact and fact.status == "found") or value in vouched:
             places.append(Place.RECORD)
@@ -146,8 +152,10 @@ _ZERO_CENTS = re.compile(rb"\.0+(?!\w)|(?<=\.\d)0(?!\w)")
 
 def mentions(text: bytes, value: bytes) -> bool:
     """Whether `value` stands in `text` whole, and not as part of a longer address or number."""
+    if not value or value not in text:
+        return False
     start = -1
-    for _ in range(_MAX_OCCURRENCES if value else 0):
+    for _ in range(_MAX_OCCURRENCES):
         if (start := text.find(value, start + 1)) < 0:
             break
         end = start + len(value)

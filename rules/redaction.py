@@ -15,7 +15,7 @@ MAX_SECRETS = 100
 _MIN_SCRUBBED_LENGTH = 4
 
 
-def secrets_in(tool: Tool, sources: Mapping[str, Source], evidence: Evidence) -> list[str]:
+def _secrets_in(tool: Tool, sources: Mapping[str, Source], evidence: Evidence) -> list[str]:
     """Longest first, so that no part of one is left behind by scrubbing another."""
     values = _sensitive_arguments(tool, evidence.arguments)
     for fact in evidence.facts:
@@ -75,10 +75,13 @@ def blank(value: Any, sensitive: Iterable[str], marker: str = REDACTED) -> Any:
     return value
 
 
-def redacted(tool: Tool, sources: Mapping[str, Source], evidence: Evidence) -> Evidence:
+def redacted(
+    tool: Tool, sources: Mapping[str, Source], evidence: Evidence
+) -> tuple[Evidence, list[str]]:
+    """Beside it, the secrets to `scrub` from any other text that leaves."""
     if not tool.sensitive and not any(sources[fact.source].sensitive for fact in evidence.facts):
-        return evidence
-    secrets = secrets_in(tool, sources, evidence)
+        return evidence, []
+    secrets = _secrets_in(tool, sources, evidence)
     hidden = {
         found.value
         for found in evidence.provenance
@@ -92,7 +95,7 @@ def redacted(tool: Tool, sources: Mapping[str, Source], evidence: Evidence) -> E
         attributes = scrub(blank(fact.attributes, sources[fact.source].sensitive), secrets)
         return fact.model_copy(update={"id": hide(fact.id), "attributes": attributes})
 
-    return Evidence(
+    kept = Evidence(
         request=scrub(evidence.request, secrets),
         arguments=scrub(blank(evidence.arguments, tool.sensitive), secrets),
         facts=tuple(map(redacted_fact, evidence.facts)),
@@ -106,3 +109,4 @@ def redacted(tool: Tool, sources: Mapping[str, Source], evidence: Evidence) -> E
             for found in evidence.provenance
         ),
     )
+    return kept, secrets

@@ -113,9 +113,8 @@ class Assessor:
 
     def _add_evidence(self, examined: Examined, tool: GatedTool, evidence: Evidence) -> None:
         config = self.gate.config
-        kept = redaction.redacted(tool.config, config.sources, evidence)
+        kept, secrets = redaction.redacted(tool.config, config.sources, evidence)
         if tool.questions and examined.ruling.effect == "permit":
-            secrets = redaction.secrets_in(tool.config, config.sources, evidence)
             state = prompt.state_for(tool.config, examined.action, kept, secrets)
             questions = prompt.with_options(tool.asked, tool.questions, kept.arguments)
             examined.prompt = Prompt(model=config.model.name, state=state, questions=questions)
@@ -173,7 +172,7 @@ class Assessor:
             return known and known.model_copy(update={"input_tokens": 0, "latency_ms": 0})
         if not examined.prompt.questions:
             return Verdict()
-        if any(item.omitted for item in prompt.shown_text(tool.config, examined.action)):
+        if prompt.lacks_text(tool.config, examined.action):
             return Verdict(unanswered=dict.fromkeys(examined.prompt.questions, Silence.TOO_LONG))
 
         await _in_step()
