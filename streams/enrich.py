@@ -4,22 +4,19 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
-import httpx
-from faust.types import EventT
+from aiokafka import ConsumerRecord
 
 from holdgate.connectors import metrics
-from holdgate.connectors.http import open_transport
+from holdgate.connectors.http import Transport
 from holdgate.connectors.jev import Jev
-from holdgate.connectors.kafka.pace import Pace
 from holdgate.connectors.kafka.publisher import Publisher
 from holdgate.connectors.runtime import Runtime, until_first
 from holdgate.schemas.enriched import Commanded, Enriched, Refused, Switched
 from holdgate.schemas.errors import UnreachableError
 from holdgate.schemas.topics import Topic
 from holdgate.streams.enricher import Enricher, FreeSlot, Result
-from holdgate.streams.faust_app import App
+from holdgate.streams.faust_app import Ack, App
 from holdgate.streams.intake import Record
 
 log = logging.getLogger(__name__)
@@ -35,12 +32,12 @@ async def run(runtime: Runtime) -> None:
     async with (
         Publisher(settings) as publisher,
         Jev.from_settings(settings) as jev,
-        open_transport() as transport,
+        Transport() as transport,
     ):
         app = App(settings, "enrich")
         stage = _Stage(runtime, app, publisher, jev, transport)
-        stage.add_agent(Topic.PROPOSED, Enricher.proposal)
-        stage.add_agent(Topic.UPDATES, Enricher.update)
+        stage.follow(Topic.PROPOSED, Enricher.proposal)
+        stage.follow(Topic.UPDATES, Enricher.update)
         try:
             await until_first(app.start(), runtime.stopping.wait())
             runtime.ready.set()
@@ -60,7 +57,7 @@ class _Stage:
         app: App,
         publisher: Publisher,
         jev: Jev,
-        transport: httpx.AsyncBaseTransport,
+        transport: Transport,
     ) -> None:
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._runtime = runtime
@@ -72,40 +69,38 @@ class _Stage:
         self._enricher = self._new_enricher(runtime.gate())
         if self._enricher.problems:
             raise self._enricher.problems[0]
-        self._pace = Pace(longest_beat_s=0.04)
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._acking: set[asyncio.Task[None]] = set()
 
-    def add_agent(self, topic: Topic, enrich: Enrich) -> None:
+    def follow(self, topic: Topic, enrich: Enrich) -> None:
         slots = asyncio.Semaphore(_SLOTS)
 
-        async def agent(stream: Any) -> None:
-            async for event in stream.noack().events():
-                self._app.take_on(event.message)
+        async def start(records: list[ConsumerRecord], ack: Ack) -> None:
+            tasks = []
+            for record in records:
                 await slots.acquire()
-                task = asyncio.create_task(self._process(event, enrich, _Slot(slots)))
-                self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
+                tasks.append(asyncio.create_task(self._process(record, enrich, _Slot(slots))))
+            acking = asyncio.create_task(self._ack_when_done(tasks, ack))
+            self._acking.add(acking)
+            acking.add_done_callback(self._acking.discard)
 
-        self._app.agent(self._app.topic(self._runtime.settings.topic(topic)), name=topic)(agent)
+        self._app.follow(self._runtime.settings.topic(topic), start)
 
-    async def _process(self, event: EventT[bytes], enrich: Enrich, slot: "_Slot") -> None:
-        message = event.message
-        record = Record(
-            message.topic,
-            message.partition,
-            message.offset,
-            round(message.timestamp * 1000),
-            message.value or b"",
-            tuple(message.headers or ()),  # type: ignore[arg-type]
-        )
+    async def _ack_when_done(self, tasks: list[asyncio.Task[None]], ack: Ack) -> None:
         try:
-            await self._pace.gather()
-            if result := await enrich(self._current_enricher(), record, slot.free):
-                await self._deliver(result, record)
-            event.ack()
+            for task in tasks:
+                await task
+            ack()
         except Exception as error:
             if not self.failure.done():
                 self.failure.set_exception(error)
+
+    async def _process(self, read: ConsumerRecord, enrich: Enrich, slot: "_Slot") -> None:
+        record = Record(
+            read.topic, read.partition, read.offset, read.timestamp, read.value or b"", read.headers
+        )
+        try:
+            if result := await enrich(self._current_enricher(), record, slot.free):
+                await self._deliver(result, record)
         finally:
             slot.free()
 

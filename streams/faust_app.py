@@ -6,20 +6,27 @@ Everything here overrides private members of the pinned Faust. Tests hold each i
 import asyncio
 import warnings
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import faust
-from aiokafka import AIOKafkaConsumer
+from aiokafka import AIOKafkaConsumer, ConsumerRecord
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
 from holdgate.connectors.kafka.clients import new_consumer, new_producer, raise_if_stopped
+from holdgate.connectors.kafka.pace import Pace
 from holdgate.schemas.settings import Settings
 
 _POLL_S = 0.2
 """Also how long a partition that was paused for a full buffer may wait to be read again."""
+_RECORDS_PER_FETCH = 1000
+_RECORDS_PER_MESSAGE = 50
+"""Faust's handling of a message costs a tenth of all that Enrich does with a record."""
+
+Ack = Callable[[], object]
 
 
 class App(faust.App):
@@ -34,7 +41,7 @@ class App(faust.App):
             topic_allow_declare=False,
             key_serializer="raw",
             value_serializer="raw",
-            stream_buffer_maxsize=4096,
+            stream_buffer_maxsize=256,
             broker_commit_interval=1.0,
             TableManager=_TableManager,
         )
@@ -64,10 +71,18 @@ class App(faust.App):
             self.conf.stream_wait_empty = False
         await self.stop()
 
-    def take_on(self, message: Message) -> None:
-        """Call in the order of delivery, for each message that will be acked later."""
-        assert isinstance(self.consumer, _Consumer)
-        self.consumer.in_progress[message.tp].append(message)
+    def follow(
+        self, topic: str, start: Callable[[list[ConsumerRecord], Ack], Awaitable[None]]
+    ) -> None:
+        """Hands `start` a few records at a time. They are read again unless they are acked."""
+
+        async def agent(stream: Any) -> None:
+            async for event in stream.noack().events():
+                assert isinstance(self.consumer, _Consumer)
+                self.consumer.in_progress[event.message.tp].append(event.message)
+                await start(event.message.value, event.ack)
+
+        self.agent(self.topic(topic), name=topic)(agent)
 
 
 class _TableManager(TableManager):
@@ -81,7 +96,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         # Faust has no setting for read_committed, and would deliver aborted proposals.
         app = transport.app
-        return new_consumer(app.settings, group=app.conf.id, max_poll_records=500)
+        return new_consumer(app.settings, group=app.conf.id, max_poll_records=_RECORDS_PER_FETCH)
 
     async def _fetch_records(self, consumer: AIOKafkaConsumer, *args: Any, **options: Any) -> Any:
         raise_if_stopped(consumer)  # Faust's own fetch would leave it alive but idle.
@@ -100,6 +115,8 @@ class _Consumer(driver.Consumer):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.in_progress: defaultdict[TP, deque[Message]] = defaultdict(deque)
+        self._pace = Pace(longest_beat_s=0.04)
+        self._fetched = 0
 
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
@@ -113,6 +130,15 @@ class _Consumer(driver.Consumer):
             offset = in_progress.popleft().offset + 1
         return offset
 
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
+        """A message is the last of a run of records, and has them all as its value."""
+        fetched = await super()._getmany(active_partitions, timeout)
+        self._fetched = sum(map(len, fetched.values()))
+        return {
+            tp: [replace(run[-1], value=run) for run in _runs(records)]
+            for tp, records in fetched.items()
+        }
+
     async def _drain_messages(self, fetcher: Any) -> None:
         # Faust's own loop starts three tasks for each message, and tracks the gaps that
         # transaction markers leave, which the rule above has no need of.
@@ -120,10 +146,17 @@ class _Consumer(driver.Consumer):
             async for _, message in self.getmany(timeout=_POLL_S):
                 await self.callback(message)
             await asyncio.sleep(0)
+            if 0 < self._fetched < _RECORDS_PER_FETCH:
+                await self._pace.gather(self._fetched)
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         self.in_progress.clear()
         return await super().seek_to_committed()
+
+
+def _runs(records: list[ConsumerRecord]) -> list[list[ConsumerRecord]]:
+    starts = range(0, len(records), _RECORDS_PER_MESSAGE)
+    return [records[start : start + _RECORDS_PER_MESSAGE] for start in starts]
 
 
 class _Producer(driver.Producer):

@@ -9,6 +9,7 @@ from holdgate.connectors.kafka.clients import new_consumer, new_producer, runnin
 from holdgate.infra.topics import create_topics
 from holdgate.schemas.settings import Settings
 from holdgate.schemas.topics import Topic
+from holdgate.streams import faust_app
 from holdgate.streams.faust_app import App
 from tests.support.stack import eventually, unique
 
@@ -20,7 +21,10 @@ async def settings(kafka):
     return settings
 
 
-async def test_it_commits_up_to_a_stuck_record_and_across_transaction_markers(settings):
+async def test_it_commits_up_to_a_stuck_record_and_across_transaction_markers(
+    settings, monkeypatch
+):
+    monkeypatch.setattr(faust_app, "_RECORDS_PER_MESSAGE", 3)
     topic = settings.topic(Topic.PROPOSED)
     async with running(new_producer(settings, transactional_id=unique())) as producer:
         for number in range(30):
@@ -28,15 +32,16 @@ async def test_it_commits_up_to_a_stuck_record_and_across_transaction_markers(se
             await producer.send_and_wait(topic, str(number).encode())
             await (producer.abort_transaction() if number == 20 else producer.commit_transaction())
 
-    app, events = App(settings, "test"), {}
+    app, offsets, stuck = App(settings, "test"), {}, []
 
-    @app.agent(app.topic(topic))
-    async def agent(stream):
-        async for event in stream.noack().events():
-            app.take_on(event.message)
-            events[int(event.value)] = event
-            if int(event.value) != 6:
-                event.ack()
+    async def start(records, ack):
+        offsets.update({int(record.value): record.offset for record in records})
+        if any(record.value == b"7" for record in records):
+            stuck.append(ack)
+        else:
+            ack()
+
+    app.follow(topic, start)
 
     async def committed():
         async with running(new_consumer(settings, group=settings.group("test"))) as consumer:
@@ -47,12 +52,12 @@ async def test_it_commits_up_to_a_stuck_record_and_across_transaction_markers(se
 
     await app.start()
     try:
-        await eventually(lambda: 29 in events)
-        assert 20 not in events
-        await eventually(lambda: has_committed(events[5].message.offset + 1))
+        await eventually(lambda: 29 in offsets)
+        assert offsets.keys() == set(range(30)) - {20}
+        await eventually(lambda: has_committed(offsets[5] + 1))
         await asyncio.sleep(2.2)
-        assert await committed() == events[5].message.offset + 1
-        events[6].ack()
-        await eventually(lambda: has_committed(events[29].message.offset + 1))
+        assert await committed() == offsets[5] + 1
+        stuck.pop()()
+        await eventually(lambda: has_committed(offsets[29] + 1))
     finally:
         await app.abort()
