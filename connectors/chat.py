@@ -7,7 +7,7 @@ import httpx
 import orjson
 from pydantic import Field, ValidationError
 
-from holdgate.connectors.http import send, was_never_sent
+from holdgate.connectors.http import NoReplyError, NotSentError, Transport
 from holdgate.schemas.base import Frozen, JsonObject
 from holdgate.schemas.errors import SetupError, UnreachableError
 
@@ -45,9 +45,9 @@ class Completion(Frozen):
 
 
 class Chat:
-    def __init__(self, url: httpx.URL, api_key: str, transport: httpx.AsyncBaseTransport) -> None:
+    def __init__(self, url: httpx.URL, api_key: str, transport: Transport) -> None:
         """`url` is the API's root, which usually ends in `/v1`."""
-        self._url = url.copy_with(path=url.path.rstrip("/") + "/chat/completions")
+        self._url = str(url.copy_with(path=url.path.rstrip("/") + "/chat/completions"))
         self._transport = transport
         self._headers = {"content-type": "application/json"}
         if api_key := api_key.strip():
@@ -57,16 +57,17 @@ class Chat:
 
     async def complete(self, body: JsonObject, *, within_s: float) -> Completion:
         """Raises ChatError. It tries once, since a second try may be billed as well."""
-        request = httpx.Request(
-            "POST", self._url, headers=self._headers, content=orjson.dumps(body)
-        )
         try:
             async with asyncio.timeout(within_s):
-                reply = await send(self._transport, request, max_bytes=_MAX_REPLY_BYTES)
+                reply = await self._transport.send(
+                    "POST", self._url, self._headers, orjson.dumps(body), max_bytes=_MAX_REPLY_BYTES
+                )
         except TimeoutError:
             raise ChatError("it timed out", may_be_billed=True) from None
-        except httpx.RequestError as error:
-            raise ChatError(type(error).__name__, may_be_billed=not was_never_sent(error)) from None
+        except NoReplyError as error:
+            raise ChatError(
+                type(error).__name__, may_be_billed=not isinstance(error, NotSentError)
+            ) from None
         if reply.status != 200:
             raise ChatError(f"status {reply.status}", may_be_billed=False)
         try:

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import httpx
 import orjson
 
-from holdgate.connectors import http
-from holdgate.connectors.fact_files import FactFiles
+from holdgate.connectors.fact_files import FactFiles, Records
 from holdgate.connectors.gate_folder import expand, load_function
+from holdgate.connectors.http import Transport
 from holdgate.rules.facts import fact_from, unavailable
 from holdgate.rules.gate_checks import PLACEHOLDER
 from holdgate.schemas.actions import Key
@@ -31,10 +30,11 @@ Lookup = Callable[..., Awaitable[Any]]
 
 
 class FactSources:
-    def __init__(self, config: GateConfig, folder: Path, transport: httpx.AsyncBaseTransport):
+    def __init__(self, config: GateConfig, folder: Path, transport: Transport):
         self.problems: list[SetupError] = []
         """Why sources could not be set up. Each such source answers "unavailable"."""
         self._files: dict[str, FactFiles] = {}
+        self._just_checked: dict[tuple[str, str], Records] = {}
         self._services: dict[str, _Service] = {}
         for name, source in config.sources.items():
             try:
@@ -51,17 +51,25 @@ class FactSources:
         self, key: Key, wanted: Iterable[tuple[str, str]]
     ) -> dict[tuple[str, str], Fact]:
         """Each (source, id) once, all at the same time, as the requester. Never raises."""
+        await asyncio.sleep(0)  # Until any look at a file from before this call is forgotten.
         facts = {}
         asked = []
         for name, id in dict.fromkeys(wanted):
-            if files := self._files.get(name):
-                facts[name, id] = files.get(key.tenant, id)
+            if name in self._files:
+                facts[name, id] = self._records(name, key.tenant).get(id)
             else:
                 asked.append(self._services[name].get(key, id))
         if asked:
             answers = await asyncio.gather(*asked) if len(asked) > 1 else [await asked[0]]
             facts |= {(fact.source, fact.id): fact for fact in answers}
         return facts
+
+    def _records(self, name: str, tenant: str) -> Records:
+        """One look at a file serves all the calls of `fetch` that were made before it."""
+        if (records := self._just_checked.get((name, tenant))) is None:
+            records = self._just_checked[name, tenant] = self._files[name].current(tenant)
+            asyncio.get_running_loop().call_soon(self._just_checked.clear)
+        return records
 
 
 class _Service:
@@ -105,7 +113,7 @@ def _python(source: Source, folder: Path) -> Lookup:
     return lookup
 
 
-def _http(source: Source, transport: httpx.AsyncBaseTransport) -> Lookup:
+def _http(source: Source, transport: Transport) -> Lookup:
     template = expand(source.http or "")
     headers = {name: expand(value) for name, value in source.headers.items()}
     headers.setdefault("accept", "application/json")
@@ -115,11 +123,7 @@ def _http(source: Source, transport: httpx.AsyncBaseTransport) -> Lookup:
         if any(value in ("", ".", "..") for value in query.values()):
             return None
         url = PLACEHOLDER.sub(lambda name: quote(query[name[1]], safe=""), template)
-        try:
-            request = httpx.Request("GET", url, headers=headers)
-            reply = await http.send(transport, request, max_bytes=MAX_RECORD_BYTES)
-        except httpx.HTTPError as error:
-            raise UnreachableError(f"no usable reply ({type(error).__name__})") from error
+        reply = await transport.send("GET", url, headers, max_bytes=MAX_RECORD_BYTES)
         if reply.status in (404, 410):
             return None
         if reply.status != 200:

@@ -1,72 +1,100 @@
-"""The HTTP transport that every outgoing call shares.
+"""The HTTP transport that the stages' outgoing calls share.
 
-httpx's own pool spends more CPU on each request the more are in flight, so requests are built
-with httpx and carried by pyreqwest.
+httpx's own pool spends more CPU on each request the more are in flight, and its request and
+response objects cost as much again as the call, so pyreqwest carries these.
 """
 
-from datetime import timedelta
-from typing import NamedTuple, cast
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple, Self
 
-import httpx
-from pyreqwest.client import ClientBuilder
-from pyreqwest.compatibility.httpx import HttpxTransport
+from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import PyreqwestError
+
+from holdgate.schemas.errors import UnreachableError
 
 # Shorter than common load balancers' 60 s, so that we close an idle connection before they do.
 _IDLE_CONNECTION_LIFE = timedelta(seconds=30)
+_DURATION = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 
 class Reply(NamedTuple):
     status: int
-    headers: httpx.Headers
+    headers: Mapping[str, str]
     body: bytes
 
 
-class BodyTooLargeError(httpx.TransportError):
+class NoReplyError(UnreachableError):
+    """Its message never quotes the address, which can hold a credential."""
+
+
+class NotSentError(NoReplyError):
+    """No connection was made, so the request is certain to have had no effect."""
+
+
+class BodyTooLargeError(NoReplyError):
     """The reply's body, once decompressed, is longer than the caller allows."""
 
 
-def open_transport() -> httpx.AsyncBaseTransport:
-    """Open a pool that trusts the system's CAs and has no cap on connections. Close it after use.
+class Transport:
+    def __init__(self, client: Client) -> None:
+        self._client = client
 
-    Redirects are returned, not followed: they would carry a request to an address nobody chose.
-    """
-    client = (
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+    async def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes = b"",
+        *,
+        max_bytes: int,
+    ) -> Reply:
+        """Any status is a reply. There is no time limit, so call this under `asyncio.timeout`."""
+        request = self._client.request(method, url).headers(headers).body_bytes(body)
+        try:
+            async with request.build_streamed() as response:
+                content = await response.body_reader.read(max_bytes + 1)
+        except PyreqwestError as error:
+            # The type does not say: pyreqwest calls a hang-up in mid-request a ConnectError too.
+            if "client error (Connect)" in str(getattr(error, "details", "")):
+                raise NotSentError("could not connect") from error
+            raise NoReplyError(f"no usable reply ({type(error).__name__})") from error
+        if content and len(content) > max_bytes:
+            raise BodyTooLargeError(f"the reply is over {max_bytes} bytes")
+        return Reply(response.status, response.headers, bytes(content or b""))
+
+
+def open_transport() -> Transport:
+    """A pool that trusts the system's CAs and has no cap on connections. Close it after use."""
+    return Transport(
         ClientBuilder()
-        .follow_redirects(False)
+        .follow_redirects(False)  # They would carry a request to an address nobody chose.
         .http1_only()  # One HTTP/2 connection would cap the calls in flight.
         .pool_idle_timeout(_IDLE_CONNECTION_LIFE)
         .user_agent("holdgate")
         .build()
     )
-    return HttpxTransport(client)
 
 
-async def send(
-    transport: httpx.AsyncBaseTransport, request: httpx.Request, *, max_bytes: int
-) -> Reply:
-    """Send a request and read its reply, at half the CPU cost of an `httpx.AsyncClient`.
-
-    Any status is a reply; any other failure is an `httpx.RequestError`. There is no time limit,
-    so call this under `asyncio.timeout`.
-    """
+def retry_after_s(headers: Mapping[str, str], *, now: datetime) -> float | None:
+    """How long the server asks us to wait, if it says so in a form we can read."""
+    if _DURATION.fullmatch(milliseconds := headers.get("retry-after-ms", "")):
+        return float(milliseconds) / 1000
+    if _DURATION.fullmatch(written := headers.get("retry-after", "")):
+        return float(written)
     try:
-        response = await transport.handle_async_request(request)
-        stream = cast(httpx.AsyncByteStream, response.stream)
-        try:
-            body = bytearray()
-            async for chunk in stream:
-                body += chunk
-                if len(body) > max_bytes:
-                    raise BodyTooLargeError(f"the reply is over {max_bytes} bytes", request=request)
-        finally:
-            await stream.aclose()
-    except PyreqwestError as error:
-        # pyreqwest's transport translates most errors up to the headers, and none after them.
-        raise httpx.TransportError(error.message, request=request) from error
-    return Reply(response.status_code, response.headers, bytes(body))
-
-
-def was_never_sent(error: httpx.RequestError) -> bool:
-    """The type does not say: pyreqwest calls a hang-up in mid-request a ConnectError too."""
-    return "client error (Connect)" in str(getattr(error.__cause__, "details", ""))
+        moment = parsedate_to_datetime(written)
+    except (ValueError, OverflowError):
+        return None
+    return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds())

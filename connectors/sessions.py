@@ -6,12 +6,11 @@ import time
 from functools import partial
 from typing import Any, NamedTuple
 
-import httpx
 import jwt
 import orjson
 
-from holdgate.connectors import http
 from holdgate.connectors.gate_folder import expand
+from holdgate.connectors.http import Transport
 from holdgate.connectors.keys import SESSION, Keys
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.gate import Sessions
@@ -37,7 +36,7 @@ class Session(NamedTuple):
 
 
 class SessionVerifier:
-    def __init__(self, config: Sessions, keys: Keys, transport: httpx.AsyncBaseTransport) -> None:
+    def __init__(self, config: Sessions, keys: Keys, transport: Transport) -> None:
         self._config = config
         self._key_file = keys.path("public", SESSION)
         self._transport = transport
@@ -150,9 +149,8 @@ class SessionVerifier:
     async def _ask_provider(self, url: str) -> None:
         """While the provider is down, the keys that it last gave stay in use."""
         try:
-            request = httpx.Request("GET", expand(url))
             async with asyncio.timeout(_JWKS_TIMEOUT_S):
-                reply = await http.send(self._transport, request, max_bytes=2**20)
+                reply = await self._transport.send("GET", expand(url), {}, max_bytes=2**20)
             self._provider_jwks = list(orjson.loads(reply.body)["keys"])
             self._is_provider_down = False
         except Exception as error:

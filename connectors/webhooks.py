@@ -7,11 +7,8 @@ import logging
 import time
 from datetime import UTC, datetime
 
-import httpx
-
 from holdgate.connectors.gate_folder import expand
-from holdgate.connectors.http import BodyTooLargeError, send
-from holdgate.connectors.jev.replies import retry_after_s
+from holdgate.connectors.http import BodyTooLargeError, NoReplyError, Transport, retry_after_s
 from holdgate.connectors.urls import configured_url
 from holdgate.schemas.errors import SetupError
 from holdgate.schemas.gate import Webhook
@@ -25,7 +22,7 @@ _SECRET_PREFIX = "whsec_"
 
 
 class Receiver:
-    def __init__(self, webhook: Webhook, transport: httpx.AsyncBaseTransport) -> None:
+    def __init__(self, webhook: Webhook, transport: Transport) -> None:
         self._url = configured_url(webhook.url, "a webhook")
         self._key = _signing_key(expand(webhook.secret))
         self._transport = transport
@@ -35,11 +32,13 @@ class Receiver:
         for pause_s in (*RETRY_PAUSES_S, None):
             try:
                 async with asyncio.timeout(TIMEOUT_S):
-                    request = self._signed(message_id, body)
-                    reply = await send(self._transport, request, max_bytes=_MAX_REPLY_BYTES)
+                    headers = self._signed(message_id, body)
+                    reply = await self._transport.send(
+                        "POST", str(self._url), headers, body, max_bytes=_MAX_REPLY_BYTES
+                    )
             except BodyTooLargeError:
                 cause, pause_s = "an oversized reply", None
-            except (TimeoutError, httpx.RequestError) as error:
+            except (TimeoutError, NoReplyError) as error:
                 cause = type(error).__name__
             else:
                 if 200 <= reply.status < 300:
@@ -56,16 +55,15 @@ class Receiver:
         log.error("a webhook message was not delivered", extra=about)
         return False
 
-    def _signed(self, message_id: str, body: bytes) -> httpx.Request:
+    def _signed(self, message_id: str, body: bytes) -> dict[str, str]:
         timestamp = str(int(time.time()))
         mac = hmac.digest(self._key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
-        headers = {
+        return {
             "content-type": "application/json",
             "webhook-id": message_id,
             "webhook-timestamp": timestamp,
             "webhook-signature": f"v1,{base64.b64encode(mac).decode()}",
         }
-        return httpx.Request("POST", self._url, headers=headers, content=body)
 
 
 def _signing_key(secret: str) -> bytes:

@@ -8,8 +8,8 @@ from typing import Any
 import httpx
 import orjson
 
-from holdgate.connectors import http
 from holdgate.connectors.gate_folder import expand, load_function
+from holdgate.connectors.http import NotSentError, Transport, open_transport
 from holdgate.connectors.keys import EXECUTOR_PREFIX
 from holdgate.connectors.runtime import Runtime, until_first
 from holdgate.consumers.execution import Call, ToolFailedError
@@ -24,7 +24,7 @@ _POLL_S = 0.5
 
 
 async def run(runtime: Runtime) -> None:
-    async with http.open_transport() as transport:
+    async with open_transport() as transport:
         while not runtime.stopping.is_set():
             await _serve_until_the_tools_change(runtime, transport)
 
@@ -33,9 +33,7 @@ def _runnable(runtime: Runtime) -> dict[str, Tool]:
     return {name: tool for name, tool in runtime.gate().config.tools.items() if tool.run}
 
 
-async def _serve_until_the_tools_change(
-    runtime: Runtime, transport: httpx.AsyncBaseTransport
-) -> None:
+async def _serve_until_the_tools_change(runtime: Runtime, transport: Transport) -> None:
     tools = _runnable(runtime)
     executors: dict[str, Executor] = {}
     for name, tool in tools.items():
@@ -68,7 +66,7 @@ def _register(
     tool: Tool,
     executors: dict[str, Executor],
     runtime: Runtime,
-    transport: httpx.AsyncBaseTransport,
+    transport: Transport,
 ) -> None:
     assert tool.run
     owner, folder = tool.executor_name, runtime.folder
@@ -85,10 +83,10 @@ def _register(
 
 
 def _endpoint(
-    config: Run, timeout_s: float, transport: httpx.AsyncBaseTransport
+    config: Run, timeout_s: float, transport: Transport
 ) -> Callable[[Call], Awaitable[Any]]:
     try:
-        url = httpx.URL(expand(config.http or ""))
+        url = str(httpx.URL(expand(config.http or "")))
     except httpx.InvalidURL as error:
         raise SetupError(f"a tool's URL is not valid: {error}") from error
     headers = {name: expand(value) for name, value in config.headers.items()}
@@ -101,14 +99,13 @@ def _endpoint(
         about = {"content-type": "application/json", "idempotency-key": call.idempotency_key}
         if call.traceparent:
             about["traceparent"] = call.traceparent
-        request = httpx.Request("POST", url, headers=headers | about, content=orjson.dumps(body))
         try:
             async with asyncio.timeout(timeout_s):
-                reply = await http.send(transport, request, max_bytes=8 * MAX_RESULT_BYTES)
-        except httpx.RequestError as error:
-            if http.was_never_sent(error):
-                raise ToolFailedError("could not connect to the tool") from error
-            raise
+                reply = await transport.send(
+                    "POST", url, headers | about, orjson.dumps(body), max_bytes=8 * MAX_RESULT_BYTES
+                )
+        except NotSentError as error:
+            raise ToolFailedError("could not connect to the tool") from error
         # A 4xx is a refusal. A redirect or a 5xx may come after the effect.
         if 400 <= reply.status < 500 and reply.status != httpx.codes.REQUEST_TIMEOUT:
             raise ToolFailedError(f"the tool answered {reply.status}")

@@ -56,7 +56,7 @@ async def _attempt(check: Callable[[], Awaitable[Finding]]) -> Finding:
         return await asyncio.wait_for(check(), _TIMEOUT_S)
     except TimeoutError:
         return Finding("fail", f"no answer within {_TIMEOUT_S} s")
-    except (HoldgateError, KafkaError, httpx.HTTPError) as error:
+    except (HoldgateError, KafkaError) as error:
         return Finding("fail", str(error) or repr(error))
 
 
@@ -124,11 +124,9 @@ async def _jev(gate: Gate, settings: Settings) -> Finding:
     if settings.jev_api_key is None:
         return Finding("note", "TYPESAFE_API_KEY is not set here; without it, verdicts are missing")
     headers = {"authorization": f"Bearer {settings.jev_api_key.get_secret_value()}"}
-    request = httpx.Request(
-        "GET", f"{settings.jev_base_url.rstrip('/')}/v1/models", headers=headers
-    )
+    url = httpx.URL(f"{settings.jev_base_url.rstrip('/')}/v1/models")
     async with http.open_transport() as transport:
-        reply = await http.send(transport, request, max_bytes=2**20)
+        reply = await transport.send("GET", str(url), headers, max_bytes=2**20)
     if reply.status != httpx.codes.OK:
-        return Finding("fail", f"{request.url.host} answered {reply.status}")
-    return Finding("ok", f"{request.url.host} accepts the key")
+        return Finding("fail", f"{url.host} answered {reply.status}")
+    return Finding("ok", f"{url.host} accepts the key")

@@ -75,7 +75,6 @@ class Assessor:
         gate, read_at_ms = self.gate, self._now_ms()
         if (tool := gate.tools.get(action.tool)) is None:
             raise RefusedError(Reason.UNKNOWN_TOOL, "the gate lists no tool of exactly that name")
-        await _in_step()
         arguments = tool.arguments.normalized(action.arguments)
         if arguments != action.arguments:
             action = action.model_copy(update={"arguments": arguments})

@@ -8,7 +8,7 @@ from functools import partial
 from aiokafka import ConsumerRecord
 
 from holdgate.connectors import metrics
-from holdgate.connectors.http import Transport
+from holdgate.connectors.http import Transport, open_transport
 from holdgate.connectors.jev import Jev
 from holdgate.connectors.kafka.publisher import Publisher
 from holdgate.connectors.runtime import Runtime, until_first
@@ -32,7 +32,7 @@ async def run(runtime: Runtime) -> None:
     async with (
         Publisher(settings) as publisher,
         Jev.from_settings(settings) as jev,
-        Transport() as transport,
+        open_transport() as transport,
     ):
         app = App(settings, "enrich")
         stage = _Stage(runtime, app, publisher, jev, transport)

@@ -5,10 +5,9 @@ import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
-import httpx
-
 from holdgate.connectors import metrics
 from holdgate.connectors.fact_sources import FactSources
+from holdgate.connectors.http import Transport
 from holdgate.connectors.jev import Jev
 from holdgate.connectors.runtime import Runtime
 from holdgate.connectors.sessions import SessionVerifier
@@ -41,7 +40,7 @@ class Enricher:
         self,
         gate: Gate,
         runtime: Runtime,
-        transport: httpx.AsyncBaseTransport,
+        transport: Transport,
         jev: Jev,
         now_ms: Callable[[], int],
     ) -> None:

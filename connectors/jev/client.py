@@ -11,9 +11,15 @@ from typing import Self
 import httpx
 import orjson
 
-from holdgate.connectors.http import BodyTooLargeError, Reply, open_transport, send
+from holdgate.connectors.http import (
+    BodyTooLargeError,
+    NoReplyError,
+    Reply,
+    open_transport,
+    retry_after_s,
+)
 from holdgate.connectors.jev.limiter import Latency, Limiter
-from holdgate.connectors.jev.replies import read_verdict, retry_after_s
+from holdgate.connectors.jev.replies import read_verdict
 from holdgate.schemas.errors import SetupError
 from holdgate.schemas.settings import Settings
 from holdgate.schemas.verdicts import Prompt, Silence, Verdict
@@ -119,15 +125,16 @@ class Jev:
     async def _post(self, body: bytes, headers: dict[str, str], deadline: float) -> _Outcome:
         loop = asyncio.get_running_loop()
         sent_at = loop.time()
-        request = httpx.Request("POST", self._url, headers=headers, content=body)
         try:
             async with asyncio.timeout_at(deadline):
-                reply = await send(self._transport, request, max_bytes=MAX_REPLY_BYTES)
+                reply = await self._transport.send(
+                    "POST", self._url, headers, body, max_bytes=MAX_REPLY_BYTES
+                )
         except TimeoutError:
             return Silence.TIMEOUT
         except BodyTooLargeError:
             return Silence.BAD_REPLY
-        except httpx.RequestError:
+        except NoReplyError:
             return Silence.UNREACHABLE
         if reply.status == 200:
             now = loop.time()
@@ -155,7 +162,7 @@ def _pause_before_retry_s(outcome: _Outcome) -> float | None:
     return random.uniform(*_RETRY_PAUSE_S) if asked_s is None else asked_s
 
 
-def _endpoint(base_url: str) -> httpx.URL:
+def _endpoint(base_url: str) -> str:
     problem = SetupError("TYPESAFE_BASE_URL must be an http:// or https:// address, without /v1")
     try:
         url = httpx.URL(base_url.strip().rstrip("/") + "/v1/systemone")
@@ -163,7 +170,7 @@ def _endpoint(base_url: str) -> httpx.URL:
         raise problem from None
     if url.scheme not in ("http", "https") or not url.host or "/v1/v1/" in url.path:
         raise problem
-    return url
+    return str(url)
 
 
 def _headers(api_key: str | None) -> dict[str, str] | None:

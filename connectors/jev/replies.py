@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any, TypeGuard
 
 import orjson
@@ -17,7 +15,6 @@ _ROUNDING = 0.005
 _MAX_SUM_ERROR = 0.1
 _MAX_TOKENS = 2**31
 _IDENTIFIER = re.compile(r"[!-~]{1,128}")
-_DURATION = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 _SILENCE_BY_STATUS = {
     401: Silence.UNAUTHORIZED,
@@ -55,19 +52,6 @@ def read_verdict(reply: Reply, questions: Mapping[str, JsonObject], *, latency_m
         input_tokens=tokens if type(tokens) is int and 0 <= tokens < _MAX_TOKENS else 0,
         latency_ms=latency_ms,
     )
-
-
-def retry_after_s(headers: Mapping[str, str], *, now: datetime) -> float | None:
-    """How long the server asks us to wait, if it says so in a form we can read."""
-    if _DURATION.fullmatch(milliseconds := headers.get("retry-after-ms", "")):
-        return float(milliseconds) / 1000
-    if _DURATION.fullmatch(written := headers.get("retry-after", "")):
-        return float(written)
-    try:
-        moment = parsedate_to_datetime(written)
-    except (ValueError, OverflowError):
-        return None
-    return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds())
 
 
 def _why_silent(status: int, body: JsonObject) -> Silence:

@@ -1,18 +1,18 @@
 import asyncio
 import gzip
 
-import httpx
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from holdgate.connectors.http import BodyTooLargeError, open_transport, send
+from holdgate.connectors.http import BodyTooLargeError, NoReplyError, NotSentError, open_transport
+from holdgate.infra.processes import free_port
 
 
 async def get(handler, *, max_bytes=1000, times=1):
     async with RawTestServer(handler, host="127.0.0.1") as server, open_transport() as transport:
-        request = httpx.Request("GET", str(server.make_url("/")))
-        calls = [send(transport, request, max_bytes=max_bytes) for _ in range(times)]
+        url = str(server.make_url("/"))
+        calls = [transport.send("GET", url, {}, max_bytes=max_bytes) for _ in range(times)]
         return await asyncio.gather(*calls)
 
 
@@ -34,7 +34,7 @@ async def test_the_size_limit_counts_decompressed_bytes():
         await get(compressed, max_bytes=4999)
 
 
-async def test_a_body_that_breaks_off_is_an_httpx_error():
+async def test_a_body_that_breaks_off_is_no_reply():
     async def break_off(request):
         response = web.StreamResponse(headers={"Content-Length": "900000"})
         await response.prepare(request)
@@ -42,8 +42,41 @@ async def test_a_body_that_breaks_off_is_an_httpx_error():
         request.transport.close()
         return response
 
-    with pytest.raises(httpx.TransportError):
+    with pytest.raises(NoReplyError):
         await get(break_off, max_bytes=10**6)
+
+
+async def test_a_body_that_comes_in_pieces_is_read_whole():
+    async def in_pieces(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        for _ in range(5):
+            await response.write(b"x" * 100_000)
+            await asyncio.sleep(0.01)
+        return response
+
+    [reply] = await get(in_pieces, max_bytes=500_000)
+    assert reply.body == b"x" * 500_000
+
+
+async def test_only_a_failure_to_connect_counts_as_never_sent():
+    async def hang_up(request):
+        request.transport.close()
+        return web.Response()
+
+    with pytest.raises(NoReplyError) as hung_up:
+        await get(hang_up)
+    assert not isinstance(hung_up.value, NotSentError)
+    async with open_transport() as transport:
+        with pytest.raises(NotSentError):
+            await transport.send("GET", f"http://127.0.0.1:{free_port()}/", {}, max_bytes=1)
+
+
+async def test_a_get_announces_no_body():
+    async def echo_length(request):
+        return web.Response(text=request.headers.get("Content-Length", "none"))
+
+    assert [reply.body for reply in await get(echo_length)] == [b"none"]
 
 
 async def test_hundreds_of_requests_can_be_in_flight_at_once():

@@ -6,9 +6,9 @@ import random
 import selectors
 from collections import Counter
 
-import httpx
 import pytest
 
+from holdgate.connectors.http import Reply
 from holdgate.connectors.jev import Jev, client
 from holdgate.connectors.jev.limiter import Schedule
 from holdgate.schemas.verdicts import Prompt, Silence
@@ -42,19 +42,19 @@ class Service:
         self.calls_at = []
         self.random = random.Random(1)
 
-    async def __call__(self, request):
+    async def send(self, *_, max_bytes):
         self.calls_at.append(asyncio.get_running_loop().time())
         if refusal := self.refuse():
             await asyncio.sleep(0.02)
             return refusal
         await asyncio.sleep(self.latency_s * self.random.uniform(0.7, 1.5))
-        return httpx.Response(200, content=ANSWER)
+        return Reply(200, {}, ANSWER)
 
 
 @pytest.fixture
 def service(monkeypatch):
     service = Service()
-    monkeypatch.setattr(client, "open_transport", lambda: httpx.MockTransport(service))
+    monkeypatch.setattr(client, "open_transport", lambda: service)
     return service
 
 
@@ -98,13 +98,13 @@ def test_ten_times_the_limit_still_yields_the_limit(run, service, jev):
 @pytest.mark.parametrize("status", [429, 529])
 @pytest.mark.parametrize("headers", [{}, {"retry-after": "5"}])
 def test_a_storm_of_refusals_still_yields_the_limit(run, service, jev, status, headers):
-    refusal = httpx.Response(status, headers=headers)
+    refusal = Reply(status, headers, b"")
     service.refuse = lambda: service.random.random() < 0.4 and refusal
     assert run(offer(jev, acme=5 * RATE))["acme"] >= 0.9
 
 
 def test_a_service_that_refuses_everything_gets_no_more_than_the_limit(run, service, jev):
-    service.refuse = lambda: httpx.Response(529)
+    service.refuse = lambda: Reply(529, {}, b"")
     assert run(offer(jev, acme=3 * RATE)) == {"acme": 0}
     assert len(service.calls_at) <= RATE * (SECONDS + DEADLINE_S + 0.25)
 
@@ -142,7 +142,7 @@ def test_a_retry_waits_as_told_and_only_if_it_can_land(run, service, jev, wait_m
     for _ in range(10):
         run(jev.ask(PROMPT, within_s=DEADLINE_S))
     service.calls_at.clear()
-    service.refuse = lambda: httpx.Response(429, headers={"retry-after-ms": str(wait_ms)})
+    service.refuse = lambda: Reply(429, {"retry-after-ms": str(wait_ms)}, b"")
     assert run(jev.ask(PROMPT, within_s=DEADLINE_S)).unanswered == {"q": Silence.RATE_LIMITED}
     assert len(service.calls_at) == calls
     assert all(b - a >= wait_ms / 1000 for a, b in itertools.pairwise(service.calls_at))

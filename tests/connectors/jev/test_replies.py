@@ -1,14 +1,13 @@
 from datetime import UTC, datetime
 
-import httpx
 import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from holdgate.connectors.http import Reply
-from holdgate.connectors.jev.replies import read_verdict, retry_after_s
+from holdgate.connectors.http import Reply, retry_after_s
+from holdgate.connectors.jev.replies import read_verdict
 from holdgate.schemas.verdicts import Silence, Verdict
 from tests.connectors.jev.prompts import QUESTIONS
 
@@ -17,7 +16,7 @@ NOW = datetime(2027, 1, 1, tzinfo=UTC)
 
 def read(body, questions=QUESTIONS, status=200):
     raw = body if isinstance(body, bytes) else orjson.dumps(body)
-    return read_verdict(Reply(status, httpx.Headers(), raw), questions, latency_ms=0)
+    return read_verdict(Reply(status, {}, raw), questions, latency_ms=0)
 
 
 def odds(verdict):
