@@ -31,7 +31,7 @@ def run_stages(names: Sequence[str], folder: Path, settings: Settings) -> None:
     stages: list[Stage] = [pkgutil.resolve_name(STAGES[name]) for name in names]
     # What is loaded by now stays for good, and a stage's garbage is rarely cyclic.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(300_000, 20, 100)
     uvloop.run(_run(stages, folder, watcher, settings))
 
 

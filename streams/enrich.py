@@ -12,7 +12,6 @@ from holdgate.connectors.http import Transport, open_transport
 from holdgate.connectors.jev import Jev
 from holdgate.connectors.kafka.publisher import Publisher
 from holdgate.connectors.runtime import Runtime, until_first
-from holdgate.schemas.enriched import Commanded, Enriched, Refused, Switched
 from holdgate.schemas.errors import UnreachableError
 from holdgate.schemas.topics import Topic
 from holdgate.streams.enricher import Enricher, FreeSlot, Result
@@ -106,22 +105,11 @@ class _Stage:
 
     async def _deliver(self, result: Result, record: Record) -> None:
         secret = self._runtime.keys.stage_secret()
-        for partition in self._partitions_for(result.event, record):
+        for partition in result.partitions:
             await self._publisher.send_stamped(
                 Topic.ENRICHED, result.value, partition=partition, secret=secret
             )
         metrics.ENRICH_SECONDS.observe((self._publisher.clock.now_ms() - record.appended_ms) / 1000)
-
-    def _partitions_for(self, enriched: Enriched, record: Record) -> range | list[int]:
-        count = self._runtime.partitions
-        match enriched:
-            case Commanded(command=command):
-                return [command.key.partition(count)]
-            case Refused(key=key) if key:
-                return [key.partition(count)]
-            case Switched():
-                return range(count)
-        return [record.partition % count]
 
     def _current_enricher(self) -> Enricher:
         if (gate := self._runtime.gate()) is not self._enricher.gate:

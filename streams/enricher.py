@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from holdgate.connectors import metrics
@@ -12,7 +12,7 @@ from holdgate.connectors.jev import Jev
 from holdgate.connectors.runtime import Runtime
 from holdgate.connectors.sessions import SessionVerifier
 from holdgate.rules.gate import Gate
-from holdgate.schemas.enriched import Commanded, Enriched, Refused
+from holdgate.schemas.enriched import Commanded, Enriched, Refused, Switched
 from holdgate.schemas.errors import RefusedError
 from holdgate.schemas.states import Reason
 from holdgate.streams.assessor import Assessor
@@ -28,9 +28,10 @@ FreeSlot = Callable[[], None]
 
 
 class Result(NamedTuple):
-    event: Enriched
+    """An event, written here so that one which cannot be is refused like any other."""
+
     value: bytes
-    """Made here, so that an event which cannot be written is refused like any other."""
+    partitions: Sequence[int]
 
 
 class Enricher:
@@ -45,6 +46,7 @@ class Enricher:
         now_ms: Callable[[], int],
     ) -> None:
         self.gate = gate
+        self._partitions = runtime.partitions
         keys = self._keys = runtime.keys
         self._sessions = SessionVerifier(gate.config.sessions, keys, transport)
         self._updates = UpdateReader(gate, keys, self._sessions, runtime.settings.prefix)
@@ -60,9 +62,9 @@ class Enricher:
             if examined.prompt:
                 free_slot()
             assessment = await self._assessor.assess(examined, command)
-            return _result(Commanded(command=command, assessment=assessment))
+            return self._result(Commanded(command=command, assessment=assessment), record)
         except Exception as error:
-            return _result(reading.refused(_as_refusal(error, record)))
+            return self._result(reading.refused(_as_refusal(error, record)), record)
 
     async def update(self, record: Record, free_slot: FreeSlot) -> Result | None:
         """None for an update that is dropped, having no action to be recorded against."""
@@ -70,15 +72,17 @@ class Enricher:
         try:
             asked = await self._updates.read(record)
             if not isinstance(asked, Asked):
-                return _result(asked)
+                return self._result(asked, record)
             if not asked.command.needs_facts:
-                return _result(Commanded(command=asked.command))
-            return _result(await self._resume(asked, free_slot))
+                return self._result(Commanded(command=asked.command), record)
+            return self._result(await self._resume(asked, free_slot), record)
         except Exception as error:
             refusal = _as_refusal(error, record)
         if isinstance(asked, Asked) and asked.command.update.kind == "propose":
             # Enforce sent it back undecided, and keeps no note of it.
-            return _result(Refused.of(asked.command, asked.position, refusal.code, refusal.detail))
+            return self._result(
+                Refused.of(asked.command, asked.position, refusal.code, refusal.detail), record
+            )
         metrics.DROPPED_UPDATES.labels(refusal.code).inc()
         log.warning("update dropped", extra={"position": record.position, "cause": str(refusal)})
         return None
@@ -96,9 +100,18 @@ class Enricher:
         assessment = await self._assessor.assess(examined, asked.command, earlier)
         return Commanded(command=asked.command, assessment=assessment, bounces=asked.bounces)
 
-
-def _result(event: Enriched) -> Result:
-    return Result(event, event.to_bytes())
+    def _result(self, event: Enriched, record: Record) -> Result:
+        count = self._partitions
+        match event:
+            case Commanded(command=command):
+                partitions: Sequence[int] = [command.key.partition(count)]
+            case Refused(key=key) if key:
+                partitions = [key.partition(count)]
+            case Switched():
+                partitions = range(count)
+            case _:
+                partitions = [record.partition % count]
+        return Result(event.to_bytes(), partitions)
 
 
 def _as_refusal(error: Exception, record: Record) -> RefusedError:

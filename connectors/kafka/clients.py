@@ -37,7 +37,7 @@ def new_producer(settings: Settings, **options: Any) -> AIOKafkaProducer:
     defaults = {
         "enable_idempotence": True,
         "max_request_size": MAX_RECORD_BYTES,
-        "max_batch_size": 256 * 1024,
+        "max_batch_size": 1024 * 1024,
         "request_timeout_ms": REQUEST_TIMEOUT_S * 1000,
         "retry_backoff_ms": 10,
     }
