@@ -62,17 +62,19 @@ class Transport:
     ) -> Reply:
         """Any status is a reply. There is no time limit, so call this under `asyncio.timeout`."""
         request = self._client.request(method, url).headers(headers).body_bytes(body)
+        content = bytearray()
         try:
             async with request.build_streamed() as response:
-                content = await response.body_reader.read(max_bytes + 1)
+                while (chunk := await response.body_reader.read_chunk()) is not None:
+                    content += chunk
+                    if len(content) > max_bytes:
+                        raise BodyTooLargeError(f"the reply is over {max_bytes} bytes")
         except PyreqwestError as error:
             # The type does not say: pyreqwest calls a hang-up in mid-request a ConnectError too.
             if "client error (Connect)" in str(getattr(error, "details", "")):
                 raise NotSentError("could not connect") from error
             raise NoReplyError(f"no usable reply ({type(error).__name__})") from error
-        if content and len(content) > max_bytes:
-            raise BodyTooLargeError(f"the reply is over {max_bytes} bytes")
-        return Reply(response.status, response.headers, bytes(content or b""))
+        return Reply(response.status, response.headers, bytes(content))
 
 
 def open_transport() -> Transport:

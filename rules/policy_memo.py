@@ -18,7 +18,7 @@ _MAX_REMEMBERED = 4096
 _LONGEST_VALUE = 64
 
 Input = Literal["principal", "resource", "context", "entities"]
-Values = tuple[bytes, ...]
+Values = tuple[str | bytes, ...]
 Applied = tuple[bool, ...]
 """For each policy in turn, whether it applies to one request."""
 
@@ -39,13 +39,15 @@ class PolicyMemo:
 
     def values(self, name: Input, as_cedar_gets_it: Any) -> Values:
         """What the policies read of one input. A request's are all four, in `Input`'s order."""
-        values = []
+        values: list[str | bytes] = []
         for path in self._paths[name]:
             value = as_cedar_gets_it
             for step in path:
                 value = value.get(step) if type(value) is dict else None
             written = orjson.dumps(value)
-            values.append(written if len(written) <= _LONGEST_VALUE else sha256(written).digest())
+            # Decoded, because orjson's own bytes keep their whole buffer of several kilobytes.
+            is_short = len(written) <= _LONGEST_VALUE
+            values.append(written.decode() if is_short else sha256(written).digest())
         return tuple(values)
 
     def recall(self, values: Values) -> Applied | None:
