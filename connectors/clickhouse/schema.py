@@ -20,6 +20,12 @@ def decision_columns(source: str, *, also: str = "") -> str:
     return query.substitute(source=source, also=also and f", {also}")
 
 
+def scripts() -> dict[int, str]:
+    """The migrations, by version."""
+    folder = files(__package__) / "migrations"
+    return {int(file.name.partition("_")[0]): file.read_text() for file in folder.iterdir()}
+
+
 def migrate(client: Client, database: str) -> None:
     """Leaves `client` in `database`."""
     # Asking first spares a user whose database was made for it the right to create one.
@@ -31,17 +37,14 @@ def migrate(client: Client, database: str) -> None:
         "ENGINE = ReplacingMergeTree ORDER BY version"
     )
     applied = client.query("SELECT max(version) FROM migrations").result_rows[0][0]
-    scripts = {
-        int(file.name.partition("_")[0]): file
-        for file in (files(__package__) / "migrations").iterdir()
-    }
-    if applied > max(scripts):
+    known = scripts()
+    if applied > max(known):
         raise SetupError(
             f"the ClickHouse database {database} is at version {applied}, and this Holdgate "
-            f"knows only {max(scripts)}: upgrade Holdgate"
+            f"knows only {max(known)}: upgrade Holdgate"
         )
-    for version in range(applied + 1, max(scripts) + 1):
-        script = Template(scripts[version].read_text())
+    for version in range(applied + 1, max(known) + 1):
+        script = Template(known[version])
         statements = script.substitute(decision_columns=decision_columns("decision_intake"))
         for statement in filter(str.strip, statements.split(";\n")):
             client.command(statement)

@@ -4,7 +4,7 @@ from contextlib import closing
 import orjson
 import pytest
 
-from holdgate.connectors.clickhouse import open_reader
+from holdgate.connectors.clickhouse import open_reader, schema
 from holdgate.connectors.clickhouse.engine import connect, database_of
 from holdgate.connectors.clickhouse.schema import migrate
 from holdgate.connectors.clickhouse.writer import open_writer
@@ -99,6 +99,21 @@ def test_a_shorter_retention_applies_at_the_next_start(settings):
         made = reader.rows(changes)
     with open_writer(shorter), open_reader(shorter) as reader:
         assert reader.rows(changes) == made
+
+
+def test_a_database_of_the_first_release_is_upgraded_with_its_decisions(settings, monkeypatch):
+    released = {version: schema.scripts()[version] for version in (1, 2)}
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "scripts", lambda: released)
+        with open_writer(settings) as writer, open_reader(settings) as reader:
+            writer.add_decisions(Chain().add(decision(1), decision(2)))
+            stored = reader.rows("SELECT * FROM decisions ORDER BY position")
+    with open_writer(settings), open_reader(settings) as reader:
+        assert reader.rows("SELECT max(version) AS v FROM migrations") == [
+            {"v": max(schema.scripts())}
+        ]
+        assert len(stored) == 2
+        assert reader.rows("SELECT * FROM decisions ORDER BY position") == stored
 
 
 def test_a_newer_database_is_refused(settings):
