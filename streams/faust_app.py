@@ -16,7 +16,12 @@ from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
-from holdgate.connectors.kafka.clients import new_consumer, new_producer, raise_if_stopped
+from holdgate.connectors.kafka.clients import (
+    gather_at_the_broker,
+    new_consumer,
+    new_producer,
+    raise_if_stopped,
+)
 from holdgate.connectors.kafka.pace import Pace
 from holdgate.schemas.settings import Settings
 
@@ -93,6 +98,10 @@ class _TableManager(TableManager):
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._pace = Pace(longest_beat_s=0.04)
+
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         # Faust has no setting for read_committed, and would deliver aborted proposals.
         app = transport.app
@@ -100,7 +109,10 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
     async def _fetch_records(self, consumer: AIOKafkaConsumer, *args: Any, **options: Any) -> Any:
         raise_if_stopped(consumer)  # Faust's own fetch would leave it alive but idle.
-        return await super()._fetch_records(consumer, *args, **options)
+        fetched = await super()._fetch_records(consumer, *args, **options)
+        self._pace.count(sum(map(len, fetched.values())))
+        gather_at_the_broker(consumer, self._pace.beat_s())
+        return fetched
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust would report each quiet partition as an error."""
@@ -115,8 +127,6 @@ class _Consumer(driver.Consumer):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.in_progress: defaultdict[TP, deque[Message]] = defaultdict(deque)
-        self._pace = Pace(longest_beat_s=0.04)
-        self._fetched = 0
 
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
@@ -133,7 +143,6 @@ class _Consumer(driver.Consumer):
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
         """A message is the last of a run of records, and has them all as its value."""
         fetched = await super()._getmany(active_partitions, timeout)
-        self._fetched = sum(map(len, fetched.values()))
         return {
             tp: [replace(run[-1], value=run) for run in _runs(records)]
             for tp, records in fetched.items()
@@ -146,8 +155,6 @@ class _Consumer(driver.Consumer):
             async for _, message in self.getmany(timeout=_POLL_S):
                 await self.callback(message)
             await asyncio.sleep(0)
-            if 0 < self._fetched < _RECORDS_PER_FETCH:
-                await self._pace.gather(self._fetched)
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         self.in_progress.clear()

@@ -27,6 +27,8 @@ REQUEST_TIMEOUT_S = 10
 SESSION_TIMEOUT_S = 6
 """How long a killed worker keeps its partitions. The least that a stock broker accepts."""
 
+_LONGEST_FETCH_MS = 500
+_FULL_FETCH_BYTES = 2 * 1024 * 1024
 _STOP_TIMEOUT_S = 3
 _RECONNECT_PAUSE_S = 1
 
@@ -52,7 +54,7 @@ def new_consumer(
         "isolation_level": "read_committed",
         "enable_auto_commit": False,
         "auto_offset_reset": "earliest",
-        "fetch_max_wait_ms": 500,
+        "fetch_max_wait_ms": _LONGEST_FETCH_MS,
         "session_timeout_ms": SESSION_TIMEOUT_S * 1000,
         "heartbeat_interval_ms": 1000,
         "rebalance_timeout_ms": 30_000,
@@ -156,6 +158,16 @@ async def poll(
     if not _is_connected(consumer) and not await _network(consumer).force_metadata_update():
         raise KafkaConnectionError("none of the known brokers answers")
     return {}
+
+
+def gather_at_the_broker(consumer: AIOKafkaConsumer, for_s: float) -> None:
+    """Has the broker hold each fetch that long. With 0, it answers as soon as it has a record.
+
+    Pausing here instead would double the delay, since aiokafka has by then fetched ahead.
+    """
+    fetcher, wait_ms = consumer._fetcher, round(for_s * 1000)
+    fetcher._fetch_min_bytes = _FULL_FETCH_BYTES if wait_ms else 1
+    fetcher._fetch_max_wait_ms = wait_ms or _LONGEST_FETCH_MS
 
 
 def raise_if_stopped(consumer: AIOKafkaConsumer) -> None:

@@ -31,21 +31,25 @@ class Pace:
             min(max(request_s, 0), _SLOW_REQUEST_S + 2 * self._request_s) - self._request_s
         ) / 8
 
-    async def gather(self, records: int = 1) -> None:
-        """Returns at once unless under load, and then with all others at the next beat."""
+    def count(self, records: int) -> None:
         now = time.monotonic()
         self._count += records
         if (elapsed_s := now - self._counting_since) > _WINDOW_S:
             self._per_s = self._count / elapsed_s
             self._count, self._counting_since = 0, now
+
+    async def gather(self) -> None:
+        """Returns at once unless under load, and then with all others at the next beat."""
+        self.count(1)
         if self._beat is None or self._beat.is_set():
-            if not (beat_s := self._beat_s()):
+            if not (beat_s := self.beat_s()):
                 return
             self._beat = asyncio.Event()
             asyncio.get_running_loop().call_later(beat_s, self._beat.set)
         await self._beat.wait()
 
-    def _beat_s(self) -> float:
+    def beat_s(self) -> float:
+        """How long records should gather before the next request."""
         if self._per_s > _LONGEST_BEAT_PER_S:
             return self._longest_beat_s  # Requests are slow for their size, and need no relief.
         # Unless requests overlap, the broker is merely far away and there is nothing to gather.

@@ -10,7 +10,13 @@ from functools import partial
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import IllegalOperation, KafkaError
 
-from holdgate.connectors.kafka.clients import new_consumer, poll, reconnecting, running
+from holdgate.connectors.kafka.clients import (
+    gather_at_the_broker,
+    new_consumer,
+    poll,
+    reconnecting,
+    running,
+)
 from holdgate.connectors.kafka.clock import BrokerClock
 from holdgate.connectors.kafka.pace import Pace
 from holdgate.connectors.runtime import Runtime
@@ -84,8 +90,8 @@ class _Loop(ConsumerRebalanceListener):  # type: ignore[misc]
         self._report_offsets()
         if batches:
             self._pace.took(time.monotonic() - began)
-        if 0 < (count := sum(map(len, batches.values()))) < _MAX_BATCH:
-            await self._pace.gather(count)
+        self._pace.count(sum(map(len, batches.values())))
+        gather_at_the_broker(self._consumer, self._pace.beat_s())
 
     def _follow_assignment(self) -> None:
         if (assigned := self._assigned) is None:

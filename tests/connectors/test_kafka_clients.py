@@ -65,6 +65,23 @@ async def test_a_consumer_that_has_stopped_fetching_says_so(settings):
             await clients.poll(consumer, wait_ms=100)
 
 
+async def test_the_broker_holds_a_fetch_only_while_it_is_asked_to(settings):
+    async with (
+        publisher.Publisher(settings) as sender,
+        clients.reading(settings, Topic.REVIEWS, from_start=True) as consumer,
+    ):
+
+        async def echo(wait_ms):
+            await sender.send(Topic.REVIEWS, b"record")
+            return await clients.poll(consumer, wait_ms=wait_ms)
+
+        clients.gather_at_the_broker(consumer, 0)
+        assert await echo(20_000)
+        clients.gather_at_the_broker(consumer, 5)
+        await asyncio.sleep(1)  # For the fetch that was already on its way.
+        assert not await echo(300)
+
+
 async def test_a_pipeline_misses_no_status_while_it_reconnects(settings, monkeypatch):
     async def fail_once(*_, **__):
         monkeypatch.undo()

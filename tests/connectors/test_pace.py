@@ -8,7 +8,8 @@ from holdgate.connectors.kafka.pace import Pace
 
 
 async def waits(pace, records=1):
-    gathering = asyncio.create_task(pace.gather(records))
+    pace.count(records)
+    gathering = asyncio.create_task(pace.gather())
     await asyncio.sleep(0)
     has_waited = not gathering.done()
     await gathering
