@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jwt
@@ -74,7 +74,7 @@ class SessionVerifier:
 
     async def _claims(self, token: str) -> dict[str, Any]:
         try:
-            header = jwt.get_unverified_header(token)
+            header = _header(token.partition(".")[0])
             if header.get("alg") not in self._config.algorithms:
                 raise jwt.InvalidAlgorithmError("the gate does not accept the token's algorithm")
             if not self._keys_for(header):
@@ -156,6 +156,12 @@ class SessionVerifier:
         except Exception as error:
             self._is_provider_down = True
             log.warning("cannot read the session keys", extra={"cause": repr(error)})
+
+
+@lru_cache(maxsize=64)
+def _header(encoded: str) -> dict[str, Any]:
+    """Every token from one key begins alike."""
+    return jwt.get_unverified_header(f"{encoded}..")
 
 
 def _text(claims: dict[str, Any], name: str) -> str:

@@ -9,6 +9,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, Self
 
 import click
@@ -141,10 +142,10 @@ class JevStandIn:
             return error
         if self.latency_s:
             await asyncio.sleep(self.latency_s)
-        answers = {
-            name: _answer(question, scripted.get(name))
-            for name, question in body["questions"].items()
-        }
+        if fault or scripted:
+            answers = _answers(body["questions"], scripted)
+        else:
+            answers = _safe_answers(orjson.dumps(body["questions"]).decode())
         if fault:
             await _break_connection(fault, request)
             spoil_first_answer(fault, answers)
@@ -202,6 +203,16 @@ def _is_too_long(body: JsonObject, size: int) -> bool:
         len(orjson.dumps(body["state"])) + longest > _TOKENS_PER_QUESTION * _BYTES_PER_TOKEN
         or size > _TOKENS_PER_REQUEST * _BYTES_PER_TOKEN
     )
+
+
+@lru_cache(maxsize=64)
+def _safe_answers(questions: str) -> JsonObject:
+    """Remembered, since a benchmark's stand-in shares its cores with what is measured."""
+    return _answers(orjson.loads(questions), {})
+
+
+def _answers(questions: JsonObject, scripted: Mapping[str, Scripted]) -> JsonObject:
+    return {name: _answer(question, scripted.get(name)) for name, question in questions.items()}
 
 
 def _answer(question: JsonObject, scripted: Scripted | None) -> JsonObject:

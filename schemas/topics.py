@@ -21,4 +21,4 @@ class Topic(StrEnum):
     OBSERVATIONS = "observations"
 
     def under(self, prefix: str) -> str:
-        return f"{prefix}.{self.value}"
+        return f"{prefix}.{self}"

@@ -114,3 +114,20 @@ async def test_a_version_made_of_fields_ignores_the_others(tmp_path):
         (tmp_path / "r.json").write_text(f'{{"a": {{{record}}}}}')
         versions += [fact.version for fact in await fetch("a")]
     assert versions[0] == versions[1] != versions[2]
+
+
+async def test_a_lookup_never_takes_a_look_at_the_file_from_before_it_began(tmp_path):
+    fetch = sources(tmp_path, file="r.json", attributes={"open": "boolean"})
+
+    async def edit_and_look_up(turns_later, is_open):
+        for _ in range(turns_later):
+            await asyncio.sleep(0)
+        (tmp_path / "r.json").write_text(f'{{"a": {{"open": {is_open}}}}}')
+        [fact] = await fetch("a")
+        return fact.attributes["open"]
+
+    for turns in range(4):
+        _, later = await asyncio.gather(
+            edit_and_look_up(0, "true"), edit_and_look_up(turns, "false")
+        )
+        assert later is False

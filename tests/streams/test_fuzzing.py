@@ -1,5 +1,6 @@
 """No record makes intake fail in a way that it has no name for."""
 
+import asyncio
 import json
 import time
 from functools import reduce
@@ -18,7 +19,7 @@ from holdgate.schemas.jws import b64encode
 from holdgate.schemas.topics import MAX_RECORD_BYTES, Topic
 from holdgate.streams.enricher import Enricher
 from holdgate.streams.intake import Record
-from tests.support.world import World, now
+from tests.support.world import World
 
 GATE = """
 name: fuzz
@@ -86,13 +87,14 @@ def intake(tmp_path_factory):
     session = SessionSigner(folder).sign(user="alice", tenant="acme", request="Mail a@b.example.")
 
     def take(read, value):
-        result = now(read(enricher, Record("topic", 0, 0, at_ms, value), lambda: None))
+        result = runner.run(read(enricher, Record("topic", 0, 0, at_ms, value), lambda: None))
         world.core.ledger.clear()
         assert not result or len(result.value) < MAX_RECORD_BYTES
         outputs = result and world.core.enforce(ENRICHED.validate_json(result.value))
         return [(topic, json.loads(message.to_bytes())) for topic, message in outputs or ()]
 
-    return take, {"id": "a", "session": session, "request": "Mail a@b.example.", "tool": "send"}
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        yield take, {"id": "a", "session": session, "request": "Mail a@b.example.", "tool": "send"}
 
 
 def check_is_decided(take, value):
