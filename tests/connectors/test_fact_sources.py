@@ -117,7 +117,7 @@ async def test_a_version_made_of_fields_ignores_the_others(tmp_path):
 
 
 async def test_a_lookup_never_takes_a_look_at_the_file_from_before_it_began(tmp_path):
-    fetch = sources(tmp_path, file="r.json", attributes={"open": "boolean"})
+    fetch = sources(tmp_path, file="r.json", version=None)
 
     async def edit_and_look_up(turns_later, is_open):
         for _ in range(turns_later):
