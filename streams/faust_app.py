@@ -30,6 +30,10 @@ _POLL_S = 0.2
 _RECORDS_PER_FETCH = 1000
 _RECORDS_PER_MESSAGE = 50
 """Faust's handling of a message costs a tenth of all that Enrich does with a record."""
+_PAUSE_AT_MESSAGES = 200
+_RESUME_AT_MESSAGES = 100
+_BUFFER_MESSAGES = 4096
+"""Each partition adds up to a fetch before it pauses, and a full buffer would block every topic."""
 
 Ack = Callable[[], object]
 
@@ -46,7 +50,7 @@ class App(faust.App):
             topic_allow_declare=False,
             key_serializer="raw",
             value_serializer="raw",
-            stream_buffer_maxsize=256,
+            stream_buffer_maxsize=_BUFFER_MESSAGES,
             broker_commit_interval=1.0,
             TableManager=_TableManager,
         )
@@ -61,6 +65,12 @@ class App(faust.App):
         super().on_rebalance_start()
         # With no sensor to fill this in, Faust would warn twice at each rebalance.
         self._rebalancing_sensor_state = {None: None}
+
+    def FlowControlQueue(self, *args: Any, **options: Any) -> Any:  # noqa: N802
+        """A topic's buffer. Faust would pause its partitions only once it is nearly full."""
+        queue = super().FlowControlQueue(*args, **options)
+        queue.pressure_high_size, queue.pressure_drop_size = _PAUSE_AT_MESSAGES, _RESUME_AT_MESSAGES
+        return queue
 
     def _new_transport(self) -> "_Transport":
         return _Transport(self.conf.broker_consumer, self)

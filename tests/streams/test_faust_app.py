@@ -61,3 +61,32 @@ async def test_it_commits_up_to_a_stuck_record_and_across_transaction_markers(
         await eventually(lambda: has_committed(offsets[29] + 1))
     finally:
         await app.abort()
+
+
+async def test_a_topic_that_is_stuck_behind_a_backlog_does_not_hold_up_another(kafka):
+    settings = Settings(kafka=kafka, prefix=unique("faust"), partitions=4)
+    await create_topics(settings)
+    stuck, other = settings.topic(Topic.PROPOSED), settings.topic(Topic.UPDATES)
+    app, arrived = App(settings, "test"), []
+
+    async def never_finish(records, ack):
+        await asyncio.Event().wait()
+
+    async def finish(records, ack):
+        arrived.extend(records)
+        ack()
+
+    app.follow(stuck, never_finish)
+    app.follow(other, finish)
+    async with running(new_producer(settings)) as producer:
+        for number in range(24_000):
+            await producer.send(stuck, b"x" * 1000, partition=number % 4)
+        await producer.flush()
+        await app.start()
+        try:
+            await eventually(lambda: app.consumer._buffered_partitions)
+            await asyncio.sleep(1)  # For the other partitions to be read as far as they will be.
+            await producer.send_and_wait(other, b"update")
+            await eventually(lambda: arrived)
+        finally:
+            await app.abort()
