@@ -168,6 +168,8 @@ def gather_at_the_broker(consumer: AIOKafkaConsumer, for_s: float) -> None:
     fetcher, wait_ms = consumer._fetcher, round(for_s * 1000)
     fetcher._fetch_min_bytes = _FULL_FETCH_BYTES if wait_ms else 1
     fetcher._fetch_max_wait_ms = wait_ms or _LONGEST_FETCH_MS
+    # Were one partition unable to fill a fetch, the broker would hold back even its backlog.
+    fetcher._max_partition_fetch_bytes = _FULL_FETCH_BYTES
 
 
 def raise_if_stopped(consumer: AIOKafkaConsumer) -> None:

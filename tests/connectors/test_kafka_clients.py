@@ -82,6 +82,16 @@ async def test_the_broker_holds_a_fetch_only_while_it_is_asked_to(settings):
         assert not await echo(300)
 
 
+async def test_the_broker_does_not_hold_back_a_backlog_in_one_partition(settings):
+    async with clients.running(clients.new_producer(settings)) as producer:
+        for _ in range(50):
+            await producer.send_and_wait(settings.topic(Topic.OBSERVATIONS), b"x" * 100_000)
+    async with clients.running(clients.new_consumer(settings)) as consumer:
+        clients.gather_at_the_broker(consumer, 30)
+        consumer.assign(await clients.partitions_of(consumer, settings.topic(Topic.OBSERVATIONS)))
+        assert await clients.poll(consumer, wait_ms=10_000)
+
+
 async def test_a_pipeline_misses_no_status_while_it_reconnects(settings, monkeypatch):
     async def fail_once(*_, **__):
         monkeypatch.undo()
