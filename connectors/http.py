@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 from typing import NamedTuple, Self
 
 from pyreqwest.client import Client, ClientBuilder
-from pyreqwest.exceptions import PyreqwestError
+from pyreqwest.exceptions import BuilderError, PyreqwestError
 
 from holdgate.schemas.errors import UnreachableError
 
@@ -61,7 +61,11 @@ class Transport:
         max_bytes: int,
     ) -> Reply:
         """Any status is a reply. There is no time limit, so call this under `asyncio.timeout`."""
-        request = self._client.request(method, url).headers(headers).body_bytes(body)
+        try:
+            request = self._client.request(method, url).headers(headers).body_bytes(body)
+        except ValueError:
+            # Its message quotes the header, which is most often a key.
+            raise NotSentError("the address or a header is not valid") from None
         content = bytearray()
         try:
             async with request.build_streamed() as response:
@@ -69,6 +73,8 @@ class Transport:
                     content += chunk
                     if len(content) > max_bytes:
                         raise BodyTooLargeError(f"the reply is over {max_bytes} bytes")
+        except BuilderError:
+            raise NotSentError("the address is not valid") from None
         except PyreqwestError as error:
             # The type does not say: pyreqwest calls a hang-up in mid-request a ConnectError too.
             if "client error (Connect)" in str(getattr(error, "details", "")):
@@ -89,11 +95,19 @@ def open_transport() -> Transport:
     )
 
 
+def header_text(headers: Mapping[str, str], name: str) -> str:
+    """Empty if it is absent, or if it is not ASCII, on which pyreqwest raises."""
+    try:
+        return headers.get(name, "")
+    except ValueError:
+        return ""
+
+
 def retry_after_s(headers: Mapping[str, str], *, now: datetime) -> float | None:
     """How long the server asks us to wait, if it says so in a form we can read."""
-    if _DURATION.fullmatch(milliseconds := headers.get("retry-after-ms", "")):
+    if _DURATION.fullmatch(milliseconds := header_text(headers, "retry-after-ms")):
         return float(milliseconds) / 1000
-    if _DURATION.fullmatch(written := headers.get("retry-after", "")):
+    if _DURATION.fullmatch(written := header_text(headers, "retry-after")):
         return float(written)
     try:
         moment = parsedate_to_datetime(written)

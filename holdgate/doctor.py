@@ -123,7 +123,7 @@ async def _jev(gate: Gate, settings: Settings) -> Finding:
         return Finding("ok", "the gate asks no questions")
     if settings.jev_api_key is None:
         return Finding("note", "TYPESAFE_API_KEY is not set here; without it, verdicts are missing")
-    headers = {"authorization": f"Bearer {settings.jev_api_key.get_secret_value()}"}
+    headers = {"authorization": f"Bearer {settings.jev_api_key.get_secret_value().strip()}"}
     url = httpx.URL(f"{settings.jev_base_url.rstrip('/')}/v1/models")
     async with http.open_transport() as transport:
         reply = await transport.send("GET", str(url), headers, max_bytes=2**20)

@@ -6,7 +6,7 @@ from typing import Any, TypeGuard
 
 import orjson
 
-from holdgate.connectors.http import Reply
+from holdgate.connectors.http import Reply, header_text
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.verdicts import Answer, Silence, Verdict
 
@@ -28,7 +28,7 @@ _SILENCE_BY_STATUS = {
 
 def read_verdict(reply: Reply, questions: Mapping[str, JsonObject], *, latency_ms: int) -> Verdict:
     """Account for every question. A bad answer costs only its own."""
-    request_id = _identifier(reply.headers.get("x-typesafe-request-id"))
+    request_id = _identifier(header_text(reply.headers, "x-typesafe-request-id"))
     body = _json_object(reply.body)
     given = body.get("answers")
     if reply.status != 200 or not isinstance(given, dict):

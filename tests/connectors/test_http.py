@@ -1,11 +1,20 @@
 import asyncio
 import gzip
+import traceback
+from datetime import UTC, datetime
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from holdgate.connectors.http import BodyTooLargeError, NoReplyError, NotSentError, open_transport
+from holdgate.connectors.http import (
+    BodyTooLargeError,
+    NoReplyError,
+    NotSentError,
+    open_transport,
+    retry_after_s,
+)
+from holdgate.connectors.jev.replies import read_verdict
 from holdgate.infra.processes import free_port
 
 
@@ -70,6 +79,33 @@ async def test_only_a_failure_to_connect_counts_as_never_sent():
     async with open_transport() as transport:
         with pytest.raises(NotSentError):
             await transport.send("GET", f"http://127.0.0.1:{free_port()}/", {}, max_bytes=1)
+
+
+@pytest.mark.parametrize(
+    ("url", "headers"),
+    [
+        ("http://127.0.0.1:{port}/", {"authorization": "Bearer secret\n"}),
+        ("http://127.0.0.1:{port}/", {"no name": "secret"}),
+        ("http://127.0.0.1:99999/secret", {}),
+        ("ftp://127.0.0.1:{port}/secret", {}),
+        ("127.0.0.1/secret", {}),
+    ],
+)
+async def test_a_request_that_cannot_be_written_is_never_sent_and_never_quoted(url, headers):
+    async with open_transport() as transport:
+        with pytest.raises(NotSentError, match="not valid") as raised:
+            await transport.send("GET", url.format(port=free_port()), headers, max_bytes=1)
+    assert "secret" not in "".join(traceback.format_exception(raised.value))
+
+
+async def test_a_header_that_is_not_ascii_counts_as_absent():
+    async def garbled(request):
+        names = ("Retry-After", "Retry-After-Ms", "X-TypeSafe-Request-Id")
+        return web.Response(status=429, headers=dict.fromkeys(names, "bientôt"))
+
+    [reply] = await get(garbled)
+    assert retry_after_s(reply.headers, now=datetime.now(UTC)) is None
+    assert read_verdict(reply, {}, latency_ms=0).request_id == ""
 
 
 async def test_a_get_announces_no_body():
