@@ -14,6 +14,7 @@ import orjson
 from holdgate.connectors.fact_files import FactFiles, Records
 from holdgate.connectors.gate_folder import expand, load_function
 from holdgate.connectors.http import Transport
+from holdgate.connectors.urls import configured_headers
 from holdgate.rules.facts import fact_from, unavailable
 from holdgate.rules.gate_checks import PLACEHOLDER
 from holdgate.schemas.actions import Key
@@ -92,7 +93,9 @@ class _Service:
             return unavailable(self._name, id, "timed out")
         except UnreachableError as error:
             return unavailable(self._name, id, str(error))
-        except Exception as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # This task was cancelled, and not just something that the function awaited.
             # A gate's own function may raise anything, and its message may quote a secret.
             return unavailable(self._name, id, f"raised {type(error).__name__}")
 
@@ -115,8 +118,7 @@ def _python(source: Source, folder: Path) -> Lookup:
 
 def _http(source: Source, transport: Transport) -> Lookup:
     template = expand(source.http or "")
-    headers = {name: expand(value) for name, value in source.headers.items()}
-    headers.setdefault("accept", "application/json")
+    headers = {"accept": "application/json"} | configured_headers(source.headers)
 
     async def lookup(**query: str) -> Any:
         # Escaping keeps a value inside its own segment, but these three name another path anyway.

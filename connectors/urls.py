@@ -1,4 +1,6 @@
-"""An address as a gate writes it, with `${VARIABLE}` in it."""
+"""Addresses and headers as a gate writes them, with `${VARIABLE}` in them."""
+
+from collections.abc import Mapping
 
 import httpx
 
@@ -16,3 +18,9 @@ def configured_url(written: str, what: str) -> httpx.URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise problem
     return url
+
+
+def configured_headers(written: Mapping[str, str]) -> dict[str, str]:
+    """Named in lower case, so that merging them with Holdgate's own sends no header twice."""
+    # A secret that was read from a file often ends in a line break, which no header can hold.
+    return {name.lower(): expand(value).strip() for name, value in written.items()}

@@ -12,6 +12,7 @@ from holdgate.connectors.gate_folder import expand, load_function
 from holdgate.connectors.http import NotSentError, Transport, open_transport
 from holdgate.connectors.keys import EXECUTOR_PREFIX
 from holdgate.connectors.runtime import Runtime, until_first
+from holdgate.connectors.urls import configured_headers
 from holdgate.consumers.execution import Call, ToolFailedError
 from holdgate.consumers.executor import Executor
 from holdgate.schemas.errors import SetupError, UnreachableError
@@ -89,7 +90,7 @@ def _endpoint(
         url = str(httpx.URL(expand(config.http or "")))
     except httpx.InvalidURL as error:
         raise SetupError(f"a tool's URL is not valid: {error}") from error
-    headers = {name: expand(value) for name, value in config.headers.items()}
+    headers = configured_headers(config.headers)
 
     async def post(call: Call) -> Any:
         body = {
@@ -105,7 +106,7 @@ def _endpoint(
                     "POST", url, headers | about, orjson.dumps(body), max_bytes=8 * MAX_RESULT_BYTES
                 )
         except NotSentError as error:
-            raise ToolFailedError("could not connect to the tool") from error
+            raise ToolFailedError(f"the tool was not called: {error}") from error
         # A 4xx is a refusal. A redirect or a 5xx may come after the effect.
         if 400 <= reply.status < 500 and reply.status != httpx.codes.REQUEST_TIMEOUT:
             raise ToolFailedError(f"the tool answered {reply.status}")

@@ -82,6 +82,21 @@ async def test_an_argument_cannot_steer_the_url(service):
     )
 
 
+async def test_a_header_replaces_the_default_and_sheds_a_secrets_line_break(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKEN", "secret\n")
+    seen = []
+
+    async def handle(request):
+        seen.append((request.headers.getall("accept"), request.headers["authorization"]))
+        return REPLIES["good"]()
+
+    headers = {"Accept": "application/vnd.crm+json", "Authorization": "Bearer ${TOKEN}"}
+    async with RawTestServer(handle) as server, open_transport() as transport:
+        url = f"{server.make_url('/')}{{id}}"
+        await sources(tmp_path, transport, http=url, headers=headers)("a")
+    assert seen == [(["application/vnd.crm+json"], "Bearer secret")]
+
+
 async def test_lookups_run_at_the_same_time(tmp_path):
     (tmp_path / "facts.py").write_text(
         "import threading\n"
@@ -106,6 +121,20 @@ async def test_a_function_that_hangs_or_raises_is_unavailable_and_quotes_nothing
     fetch = sources(tmp_path, timeout="200ms", python="facts.py:get")
     facts = await asyncio.wait_for(fetch("slow", "bad"), 30)
     assert [fact.detail for fact in facts] == ["timed out", "raised KeyError"]
+
+
+async def test_a_function_cannot_cancel_its_caller_but_the_caller_can_be_cancelled(tmp_path):
+    (tmp_path / "facts.py").write_text(
+        "import asyncio\n"
+        "async def get(id, **_):\n"
+        "    await asyncio.sleep(60 if id == 'slow' else 0)\n"
+        "    raise SystemExit if id == 'exit' else asyncio.CancelledError\n"
+    )
+    fetch = sources(tmp_path, python="facts.py:get")
+    facts = await fetch("cancel", "exit")
+    assert [fact.detail for fact in facts] == ["raised CancelledError", "raised SystemExit"]
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(fetch("slow"), 0.05)
 
 
 async def test_a_version_made_of_fields_ignores_the_others(tmp_path):
