@@ -21,7 +21,7 @@ from holdgate.connectors import metrics
 from holdgate.connectors.checkpoints import RECORD_STAGE, genuine_checkpoint, token_in
 from holdgate.connectors.clickhouse import QueryError, embedded
 from holdgate.connectors.clickhouse.writer import Writer, open_writer
-from holdgate.connectors.kafka.clients import REQUEST_TIMEOUT_S, new_consumer, running
+from holdgate.connectors.kafka.clients import REQUEST_TIMEOUT_S, new_consumer, poll, running
 from holdgate.connectors.runtime import Runtime
 from holdgate.schemas.decisions import Checkpoint
 from holdgate.schemas.errors import UnreachableError
@@ -119,12 +119,7 @@ class _Sink:
 
     async def fetch(self) -> None:
         self._fetched_bytes = 0
-        try:
-            # With no broker, a rebalance never ends and neither would this call.
-            async with asyncio.timeout(1):
-                batches = await self._consumer.getmany(timeout_ms=int(_POLL_S * 1000))
-        except TimeoutError:
-            return
+        batches = await poll(self._consumer, wait_ms=round(_POLL_S * 1000))
         for source, records in batches.items():
             if source.topic == self._runtime.settings.topic(Topic.CHECKPOINTS):
                 self._take_checkpoints(source, records)

@@ -5,6 +5,7 @@ import pytest
 
 from holdgate.connectors.clickhouse import embedded
 from holdgate.connectors.clickhouse.writer import Writer
+from holdgate.consumers import record
 from holdgate.schemas.errors import UnreachableError
 from holdgate.schemas.observations import Observation
 from holdgate.schemas.topics import Topic
@@ -75,6 +76,25 @@ async def test_a_batch_that_was_never_inserted_is_read_again(gate, monkeypatch):
             assert await asyncio.to_thread(tried.wait, 30)
     async with gate.stage():
         assert len(await gate.until(1, "decisions")) == 1
+
+
+async def test_a_consumer_that_has_stopped_fetching_is_replaced(gate, monkeypatch):
+    consumers, new_consumer = [], record.new_consumer
+
+    def remembered(*args, **options):
+        consumers.append(new_consumer(*args, **options))
+        return consumers[-1]
+
+    monkeypatch.setattr(record, "new_consumer", remembered)
+    chain = Chain()
+    await gate.send(Topic.DECISIONS, *chain.add(decision(1)))
+    async with gate.stage():
+        await gate.until(1, "decisions")
+        consumers[0]._fetcher.error_future.cancel()
+        await asyncio.sleep(1)  # For the fetch that was already on its way.
+        await gate.send(Topic.DECISIONS, *chain.add(decision(2)))
+        rows = await gate.until(2, "decisions")
+    assert sorted(row["id"] for row in rows) == ["call-1", "call-2"]
 
 
 async def test_a_second_worker_takes_over_and_stopping_drains(gate):
