@@ -65,7 +65,7 @@ class PolicyMemo:
 
 def _reads(policy: Policy, record_types: set[str]) -> Iterator[tuple[str, ...]]:
     """Paths into the inputs that cover all that the policy's answer can depend on."""
-    yield ("resource", "uid", "type")
+    yield ("resource", "uid", "type")  # All that `is` needs. The principal's type never varies.
     for name in ("principal", "resource"):
         scope = policy.tree[name]
         if scope["op"] != "All" and (scope["op"] != "is" or "in" in scope):
@@ -73,7 +73,7 @@ def _reads(policy: Policy, record_types: set[str]) -> Iterator[tuple[str, ...]]:
     for name, *path in policy.paths_read():
         if name == "context":
             yield (name, *path)
-            if path[:1] in ([], ["resources"]):
+            if path[:1] in ([], ["resources"]):  # These refer to records, and so reach into them.
                 yield ("entities",)
         elif name != "action":
             yield (name, "attrs", path[0]) if path else (name,)
