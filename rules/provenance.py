@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from holdgate.rules import selectors
 from holdgate.rules.addresses import Link, email_link, links_in, url_link
 from holdgate.schemas.actions import Action, Retrieved
 from holdgate.schemas.base import JsonObject
 from holdgate.schemas.errors import RefusedError
-from holdgate.schemas.evidence import Fact, Place, Provenance
+from holdgate.schemas.evidence import Fact, Place, Provenance, Role
 from holdgate.schemas.gate import Source, Tool
 from holdgate.schemas.states import Reason
 
@@ -18,7 +18,6 @@ MAX_KINDS = 32
 _MAX_OCCURRENCES = 200
 _KIND = re.compile(r"([\w.-]{1,64})(?::|\Z)", re.ASCII)
 
-Role = Literal["resource", "destination", "link", "traced"]
 Facts = Mapping[tuple[str, str], Fact]
 """By source and id."""
 

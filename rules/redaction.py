@@ -78,7 +78,7 @@ def blank(value: Any, sensitive: Iterable[str], marker: str = REDACTED) -> Any:
 def redacted(
     tool: Tool, sources: Mapping[str, Source], evidence: Evidence
 ) -> tuple[Evidence, list[str]]:
-    """Beside it, the secrets to `scrub` from any other text that leaves."""
+    """The evidence without its secrets, and those secrets, to `scrub` from other text."""
     if not tool.sensitive and not any(sources[fact.source].sensitive for fact in evidence.facts):
         return evidence, []
     secrets = _secrets_in(tool, sources, evidence)

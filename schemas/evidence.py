@@ -30,11 +30,14 @@ class Place(StrEnum):
     RETRIEVED = "retrieved"
 
 
+Role = Literal["resource", "destination", "link", "traced"]
+
+
 class Provenance(Frozen):
     """Where one value of the arguments was found. With no place, it came from nowhere."""
 
     argument: str
-    role: Literal["resource", "destination", "link", "traced"]
+    role: Role
     value: str
     domain: str = ""
     found_in: tuple[Place, ...] = ()

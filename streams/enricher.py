@@ -28,7 +28,7 @@ FreeSlot = Callable[[], None]
 
 
 class Result(NamedTuple):
-    """An event, written here so that one which cannot be is refused like any other."""
+    """An event as bytes, so that a failure to encode it is still in time to become a refusal."""
 
     value: bytes
     partitions: Sequence[int]

@@ -59,7 +59,6 @@ async def take_turns(
         settings,
         group=settings.group(group),
         partition_assignment_strategy=(_AllToOne,),
-        fetch_max_wait_ms=500,
         max_poll_interval_ms=HOUR_MS,  # The work waits for slow services between its reads.
     )
     turns = _Turns()

@@ -23,7 +23,7 @@ def _row_name(turn: Turn, entry: Entry) -> str:
 
 
 def _others(turn: Turn, name: str, entry: Entry) -> tuple[Twins, bool]:
-    """Beside them, whether this entry is listed itself."""
+    """The twins that still count, and whether this entry was listed among them."""
     row = turn.read(name)
     twins: Twins = orjson.loads(row.body) if row else {}
     is_listed = twins.pop(entry.position, None) is not None

@@ -54,6 +54,7 @@ def conclude(turn: Turn, entry: Entry, change: Change) -> Conclusion:
 
     holds = [*ruling.holds, *findings.holds, *holds]
     review = turn.gate.config.review
+    # The first reason names the owner, so security goes to the front.
     holds.sort(key=lambda hold: hold.role != review.security)
     if entry.revision > 0:
         role = ruling.holds[0].role if ruling.holds else review.role
@@ -179,7 +180,7 @@ def _grant(turn: Turn, entry: Entry) -> None:
     grant = Grant(
         iss=turn.issuer.prefix,
         aud=entry.executor,
-        exp=-(-expires_at_ms // 1000),
+        exp=-(-expires_at_ms // 1000),  # In seconds, rounded up.
         digest=entry.digest,
         gate=turn.gate.version,
         jti=entry.grant_id,
