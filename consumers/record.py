@@ -10,6 +10,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import orjson
@@ -21,7 +22,13 @@ from holdgate.connectors import metrics
 from holdgate.connectors.checkpoints import RECORD_STAGE, genuine_checkpoint, token_in
 from holdgate.connectors.clickhouse import QueryError, embedded
 from holdgate.connectors.clickhouse.writer import Writer, open_writer
-from holdgate.connectors.kafka.clients import REQUEST_TIMEOUT_S, new_consumer, poll, running
+from holdgate.connectors.kafka.clients import (
+    REQUEST_TIMEOUT_S,
+    new_consumer,
+    poll,
+    reconnecting,
+    running,
+)
 from holdgate.connectors.runtime import Runtime
 from holdgate.schemas.decisions import Checkpoint
 from holdgate.schemas.errors import UnreachableError
@@ -58,12 +65,7 @@ async def run(runtime: Runtime) -> None:
     try:
         with suppress(_StoppedError):
             writer = await _open(runtime, held)
-            while not runtime.stopping.is_set():
-                try:
-                    await _consume(runtime, writer)
-                except (KafkaError, UnreachableError, TimeoutError) as error:
-                    log.warning("reconnecting to Kafka", extra={"error": repr(error)})
-                    await _pause(runtime, 1)
+            await reconnecting(partial(_consume, runtime, writer), runtime.stopping)
     finally:
         await asyncio.to_thread(held.close)
 

@@ -4,7 +4,7 @@ Cedar takes longer to parse its inputs than any other step of a decision takes, 
 meet the same few values again and again. Facts are still read afresh: they are the key.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from hashlib import sha256
 from operator import itemgetter
 from typing import Any, Literal, get_args
@@ -18,7 +18,7 @@ _MAX_REMEMBERED = 4096
 _LONGEST_VALUE = 64
 
 Input = Literal["principal", "resource", "context", "entities"]
-Values = tuple[str | bytes, ...]
+Values = tuple[Hashable, ...]
 Applied = tuple[bool, ...]
 """For each policy in turn, whether it applies to one request."""
 
@@ -39,16 +39,7 @@ class PolicyMemo:
 
     def values(self, name: Input, as_cedar_gets_it: Any) -> Values:
         """What the policies read of one input. A request's are all four, in `Input`'s order."""
-        values: list[str | bytes] = []
-        for path in self._paths[name]:
-            value = as_cedar_gets_it
-            for step in path:
-                value = value.get(step) if type(value) is dict else None
-            written = orjson.dumps(value)
-            # Decoded, because orjson's own bytes keep their whole buffer of several kilobytes.
-            is_short = len(written) <= _LONGEST_VALUE
-            values.append(written.decode() if is_short else sha256(written).digest())
-        return tuple(values)
+        return tuple([_value_at(path, as_cedar_gets_it) for path in self._paths[name]])
 
     def recall(self, values: Values) -> Applied | None:
         try:
@@ -61,6 +52,16 @@ class PolicyMemo:
             if len(known) >= _MAX_REMEMBERED:
                 known.clear()
             known[key(values)] = applies
+
+
+def _value_at(path: tuple[str, ...], value: Any) -> Hashable:
+    for step in path:
+        if type(value) is not dict or step not in value:
+            return ("lacks", step)
+        value = value[step]
+    written = orjson.dumps(value)
+    # Decoded, because orjson's own bytes keep their whole buffer of several kilobytes.
+    return written.decode() if len(written) <= _LONGEST_VALUE else sha256(written).digest()
 
 
 def _reads(policy: Policy, record_types: set[str]) -> Iterator[tuple[str, ...]]:

@@ -50,7 +50,7 @@ class Examined:
 def _in_step() -> Awaitable[None]:
     """Lets the other actions of a batch catch up, so that all take the next step together.
 
-    Each step's code then stays in the processor's cache, which saves a quarter of the CPU.
+    Each step's code then stays in the processor's cache, which saves about a tenth of the CPU.
     """
     return asyncio.sleep(0)
 
@@ -75,6 +75,7 @@ class Assessor:
         gate, read_at_ms = self.gate, self._now_ms()
         if (tool := gate.tools.get(action.tool)) is None:
             raise RefusedError(Reason.UNKNOWN_TOOL, "the gate lists no tool of exactly that name")
+        await _in_step()
         arguments = tool.arguments.normalized(action.arguments)
         if arguments != action.arguments:
             action = action.model_copy(update={"arguments": arguments})

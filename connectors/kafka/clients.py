@@ -139,7 +139,7 @@ async def reconnecting(
             return
         except (GroupAuthorizationFailedError, TopicAuthorizationFailedError) as error:
             raise SetupError(f"Kafka refuses to let this user read: {error!r}") from error
-        except (KafkaError, UnreachableError) as error:
+        except (KafkaError, UnreachableError, TimeoutError) as error:
             log.warning("reconnecting to Kafka", extra={"cause": repr(error)})
         await asyncio.sleep(_RECONNECT_PAUSE_S)
 
