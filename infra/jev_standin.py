@@ -5,6 +5,7 @@ It reads no meaning from a request: it calls everything safe unless a script say
 
 import asyncio
 import contextlib
+import gc
 import random
 import re
 import time
@@ -261,6 +262,7 @@ def main(port: int, latency_ms: float, rate_limit: float) -> None:
             click.echo(stand_in.url)
             await asyncio.Event().wait()
 
+    gc.set_threshold(300_000)  # With hundreds of calls waiting, collecting took a third of its CPU.
     with contextlib.suppress(KeyboardInterrupt):
         uvloop.run(serve())
 

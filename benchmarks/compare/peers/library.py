@@ -135,7 +135,7 @@ async def _run(
 async def _main(job: dict[str, Any]) -> Figures:
     requests = [_request(action) for action in islice(workload.actions(), job["prepared"])]
     gc.freeze()  # As Holdgate's stages do.
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(300_000, 20, 100)
     return await at_its_best(
         lambda settings, window: _run(job, requests, settings, window),
         job["candidates"],

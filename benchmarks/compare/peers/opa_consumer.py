@@ -69,5 +69,5 @@ async def serve(
 
 if __name__ == "__main__":
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(300_000, 20, 100)
     uvloop.run(serve(**orjson.loads(sys.argv[1])))
