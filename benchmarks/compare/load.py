@@ -26,7 +26,7 @@ _STATE = b'"state":"'
 
 # What is in flight follows the rate: as many actions as are answered in this time. No stage
 # starves, and the wait for a verdict stays inside its deadline of 1.5 s.
-_BACKLOG_S = 1.2
+_BACKLOG_S = 1.0
 _TRIPS_TO_AN_OUTCOME = 3
 _RATE_OVER_S = 1.6
 _LEAST_IN_FLIGHT = 12 * _BATCH
