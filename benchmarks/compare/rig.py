@@ -176,9 +176,12 @@ async def _warm_up(rig: Rig) -> None:
     """The JVM compiles the paths of large batches and of small transactions separately."""
     plan = rig.plan
     proposals = rig.proposals(plan.warm_actions + plan.warm_transactions)
+    many = proposals[: plan.warm_actions]
     async with rig.stack(rig.write_gate(verdict=False), ("enrich", "enforce")) as stack:
-        many = proposals[: plan.warm_actions]
         await saturate(stack.settings, many, _LONGEST_WARM_UP, {}, counted=DECIDED)
         async with AsyncClient(stack.settings) as client:
             for proposal in proposals[plan.warm_actions :]:
                 await client.propose(**orjson.loads(proposal))
+    # It compiles much of the first again after the second, which the first row would pay for.
+    async with rig.stack(rig.write_gate(verdict=True)) as stack:
+        await saturate(stack.settings, many, _LONGEST_WARM_UP, {}, counted=DECIDED)
