@@ -36,7 +36,7 @@ from holdgate.streams.rehearsal import Rehearsal, scripted_answer
 GATE = Path(__file__).parents[1] / "examples" / "procurement"
 USERS = [f"user-{number}" for number in range(500)]
 DISTINCT = 10_000
-"""This many actions are decided, then stored over and over. No cache on the way holds so many."""
+"""This many actions are decided, then stored over and over. Only policies' answers are reused."""
 
 
 class Company:
