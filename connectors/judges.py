@@ -53,7 +53,8 @@ async def open_judge(judge: Judge) -> AsyncIterator[JudgeModel]:
             yield _ChatJudge(Chat(url, key, transport))
     else:
         # A self-hosted model needs no key, but the client sends nothing without one.
-        async with Jev(api_key=key or "none", base_url=str(url), rate_limit=0) as model:
+        model = Jev(api_key=key or "none", base_url=str(url), rate_limit=0, counts_spend=True)
+        async with model:
             yield _SystemOneJudge(model)
 
 

@@ -14,6 +14,7 @@ import orjson
 from holdgate.connectors.http import (
     BodyTooLargeError,
     NoReplyError,
+    NotSentError,
     Reply,
     open_transport,
     retry_after_s,
@@ -39,9 +40,15 @@ class Jev:
 
     There is no circuit breaker: text in one action's state can make its call fail, and that must
     cost no other action anything (promise 6).
+
+    A call whose connection breaks may be billed all the same. With `counts_spend` it is not
+    tried again and ends as a bad reply, so that only what is free is called unreachable.
     """
 
-    def __init__(self, *, api_key: str | None, base_url: str, rate_limit: float) -> None:
+    def __init__(
+        self, *, api_key: str | None, base_url: str, rate_limit: float, counts_spend: bool = False
+    ) -> None:
+        self._counts_spend = counts_spend
         self._url = _endpoint(base_url)
         self._headers = _headers(api_key)
         self._limiter = Limiter(rate_limit) if rate_limit else None
@@ -134,8 +141,10 @@ class Jev:
             return Silence.TIMEOUT
         except BodyTooLargeError:
             return Silence.BAD_REPLY
-        except NoReplyError:
+        except NotSentError:
             return Silence.UNREACHABLE
+        except NoReplyError:
+            return Silence.BAD_REPLY if self._counts_spend else Silence.UNREACHABLE
         if reply.status == 200:
             now = loop.time()
             self._latency.observe(now - sent_at, now)

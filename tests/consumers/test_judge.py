@@ -191,13 +191,14 @@ async def test_a_bad_reply_gives_no_label_and_an_unknown_bill_counts_in_full(
     assert opinion.billed.input == (most if billed == "most" else billed)
 
 
-async def test_a_hang_up_counts_in_full_and_a_refused_connection_does_not(decide):
+@pytest.mark.parametrize("api", ["openai", "system_one"])
+async def test_a_hang_up_counts_in_full_and_a_refused_connection_does_not(decide, api):
     async def hang_up(reader, writer):
         await reader.read(1)
         writer.close()
 
     server = await asyncio.start_server(hang_up, "127.0.0.1")
-    gate = judged_by(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+    gate = judged_by(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", api=api)
     referral = refer(gate, gate.config.judge, await decide())
     async with judges.open_judge(gate.config.judge) as model:
         async with server:
