@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 # An insert has a fixed cost of tens of milliseconds, so a busy stage makes fewer of them.
 _QUIET_WAIT_S = 0.6
 _BUSY_WAIT_S = 2.0
-_BUSY_RECORDS = 300
+_BUSY_RECORDS = 20
 _MAX_BATCH_BYTES = 32 * 1024 * 1024
 _FETCH_BYTES = 4 * 1024 * 1024
 _POLL_S = 0.1
